@@ -1,0 +1,5 @@
+"""`python -m kirocrew` is the `kirocrew` command."""
+
+from kirocrew.cli import main
+
+main()

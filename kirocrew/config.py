@@ -1,0 +1,113 @@
+"""Reads and changes config.toml. A mistake is reported with its key, and a file that has one is never overwritten."""
+
+import asyncio
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from kirocrew.errors import ApiError, Code
+from kirocrew.home import write_private
+from kirocrew.settings import Settings
+
+
+def load(file: Path) -> Settings:
+    try:
+        return validate(tomllib.loads(_text(file)))
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise ApiError(Code.CONFIG_UNREADABLE, f"{file}: {error}") from error
+    except ApiError as error:
+        raise ApiError(Code.CONFIG_UNREADABLE, f"{file}: {error.detail}") from error
+
+
+def save(file: Path, changes: Mapping[str, object]) -> Settings:
+    """Sets dotted keys, or removes those given None. The rest of the file stays as it was typed."""
+    import tomlkit
+
+    load(file)
+    document = tomlkit.parse(_text(file))
+    for key, value in changes.items():
+        *sections, name = key.split(".")
+        table: Any = document
+        for section in sections:
+            table = table.setdefault(section, tomlkit.table())
+            if not isinstance(table, dict):
+                raise ApiError(Code.INVALID_SETTING, f"{key}: {section} is not a table")
+        if value is None:
+            table.pop(name, None)
+            continue
+        try:
+            table[name] = _checked_at(key, value)
+        except tomlkit.exceptions.ConvertError as error:
+            raise ApiError(Code.INVALID_SETTING, f"{key}: {error}") from error
+    settings = validate(document.unwrap())
+    try:
+        write_private(file, document.as_string())
+    except OSError as error:
+        raise ApiError(Code.STORAGE_FAILED, f"{file}: {error.strerror}") from error
+    return settings
+
+
+def validate(values: dict[str, Any]) -> Settings:
+    if not values:
+        return Settings()
+    try:
+        return msgspec.convert(_checked(values, inspect.type_info(Settings), ""), Settings)
+    except msgspec.ValidationError as error:
+        raise ApiError(Code.INVALID_SETTING, str(error).replace("$.", "")) from error
+
+
+def _text(file: Path) -> str:
+    return file.read_text("utf-8-sig") if file.exists() else ""
+
+
+def _part(table: inspect.Type, name: str, key: str) -> inspect.Type:
+    """The type of one key of a table."""
+    if isinstance(table, inspect.DictType):
+        return table.value_type
+    fields = {field.name: field.type for field in table.fields} if isinstance(table, inspect.StructType) else {}
+    if name not in fields:
+        raise ApiError(Code.INVALID_SETTING, f"{key} is not a setting; known here: {', '.join(fields) or 'none'}")
+    kind = fields[name]
+    return kind.type if isinstance(kind, inspect.Metadata) else kind
+
+
+def _checked_at(key: str, value: object) -> object:
+    kind = inspect.type_info(Settings)
+    for name in key.split("."):
+        kind = _part(kind, name, key)
+    return _checked(value, kind, key)
+
+
+def _checked(value: object, kind: inspect.Type, key: str) -> object:
+    """The value with its integers clamped to their bounds. Refuses keys that are not settings."""
+    if isinstance(value, dict) and isinstance(kind, inspect.StructType | inspect.DictType):
+        keys = {name: f"{key}.{name}".lstrip(".") for name in value}
+        return {name: _checked(value[name], _part(kind, name, full), full) for name, full in keys.items()}
+    if isinstance(kind, inspect.IntType) and kind.ge is not None and kind.le is not None:
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        if type(value) is int:
+            return min(max(value, kind.ge), kind.le)
+    return value
+
+
+class Config:
+    """The settings in force in a running gateway."""
+
+    def __init__(self, file: Path) -> None:
+        self.settings = load(file)
+        self.watchers: list[Callable[[], object]] = []
+        self._file = file
+        self._writing = asyncio.Lock()
+
+    async def change(self, changes: Mapping[str, object]) -> Settings:
+        """Saves the changes, takes in whatever else the file now says, and tells the watchers."""
+        async with self._writing:
+            self.settings = await asyncio.to_thread(save, self._file, changes)
+        for watcher in self.watchers:
+            watcher()
+        return self.settings

@@ -1,0 +1,54 @@
+"""The data folder: where each thing lives in it, and how a file there is written."""
+
+import os
+import tempfile
+from pathlib import Path
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().resolve()
+        self.config = self.path / "config.toml"
+        self.store = self.path / "kirocrew.db"
+        self.lock = self.path / "gateway.lock"
+        self.address = self.path / "gateway.json"
+        self.log = self.path / "gateway.log"
+        self.secrets = self.path / "secrets"
+        self.agents = self.path / "agents"
+        # Beside the data folder, not in it: an agent's tools are kept out of the data folder.
+        self.workspaces = self.path.with_name(self.path.name.lstrip(".") + "-workspace")
+
+    @classmethod
+    def from_environment(cls) -> "Home":
+        return cls(Path(os.environ.get("KIROCREW_HOME") or "~/.kirocrew"))
+
+    def create(self) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.path.chmod(0o700)
+
+    def secret(self, name: str) -> str | None:
+        file = self.secrets / name
+        return file.read_text("utf-8-sig").strip() if file.exists() else None
+
+    def save_secret(self, name: str, value: str) -> None:
+        write_private(self.secrets / name, value)
+
+
+def write_private(file: Path, text: str) -> None:
+    """Replaces the file with one of mode 0600. After a crash it holds the old text or the new, never a part."""
+    file = file.resolve()
+    file.parent.mkdir(0o700, parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            stream.write(text.encode())
+            stream.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(file)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    folder = os.open(file.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,152 @@
+"""JSON-RPC 2.0, as ACP and MCP use it: the messages, and a peer that exchanges them one to a line."""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+T = TypeVar("T")
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
+
+MAX_LINE_BYTES = 32 * 2**20
+MAX_OPEN_REQUESTS = 100
+_LINES_BETWEEN_YIELDS = 64
+
+Handler = Callable[[str, Raw], Awaitable[object]]
+"""Gets a method and its undecoded params. For a request, what it returns is the result."""
+
+
+class ErrorObject(Struct, omit_defaults=True):
+    code: int
+    message: str
+    data: Any = None
+
+
+class Message(Struct):
+    """A request has an id and a method, a notification only a method, a response only an id."""
+
+    id: int | str | None = None
+    method: str | None = None
+    params: Raw = Raw(b"{}")
+    result: Raw = Raw(b"null")
+    error: ErrorObject | None = None
+
+
+class RpcError(Exception):
+    def __init__(self, code: int, message: str, data: object = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.data = data
+
+
+class Disconnected(Exception):
+    """The other end is gone, or sent a line longer than `MAX_LINE_BYTES`."""
+
+
+decode_message = msgspec.json.Decoder(Message).decode
+
+
+def encode_message(**fields: object) -> bytes:
+    return msgspec.json.encode({"jsonrpc": "2.0", **fields}) + b"\n"
+
+
+def decode_params(params: Raw, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(params, type=kind)
+    except msgspec.ValidationError as error:
+        raise RpcError(INVALID_PARAMS, str(error)) from error
+
+
+async def answer(request: Message, handler: Handler) -> bytes:
+    """The encoded response to one request."""
+    try:
+        return encode_message(id=request.id, result=await handler(request.method or "", request.params))
+    except RpcError as error:
+        return encode_message(id=request.id, error=ErrorObject(error.code, str(error), error.data))
+
+
+class Peer:
+    """One end of a connection. Give its reader `limit=MAX_LINE_BYTES`."""
+
+    def __init__(
+        self,
+        reader: asyncio.StreamReader,
+        write: Callable[[bytes], object],
+        on_request: Handler,
+        on_notification: Handler,
+    ) -> None:
+        self._reader = reader
+        self._write = write
+        self._on_request = on_request
+        self._on_notification = on_notification
+        self._ids = itertools.count(1)
+        self._asked: dict[int | str | None, asyncio.Future[Message]] = {}
+        self._answering: set[asyncio.Task[None]] = set()
+        self.closed = False
+
+    def notify(self, method: str, params: object) -> None:
+        if not self.closed:
+            self._write(encode_message(method=method, params=params))
+
+    async def request(self, method: str, params: object, kind: type[T]) -> T:
+        """Writes the request before it first waits, so nothing can come between a caller's check and the write."""
+        if self.closed:
+            raise Disconnected
+        number = next(self._ids)
+        reply = self._asked[number] = asyncio.get_running_loop().create_future()
+        try:
+            self._write(encode_message(id=number, method=method, params=params))
+            response = await reply
+        finally:
+            del self._asked[number]
+        if response.error:
+            raise RpcError(response.error.code, response.error.message, response.error.data)
+        return decode_params(response.result, kind)
+
+    async def run(self) -> None:
+        """Reads until the other end is gone. Notifications are handled in order; requests side by side."""
+        try:
+            async with asyncio.TaskGroup() as requests:
+                await self._read(requests)
+                for task in self._answering:
+                    task.cancel()
+        finally:
+            self.closed = True
+            for reply in self._asked.values():
+                if not reply.done():
+                    reply.set_exception(Disconnected())
+
+    async def _read(self, requests: asyncio.TaskGroup) -> None:
+        for count in itertools.count(1):
+            try:
+                line = await self._reader.readuntil()
+            except (asyncio.IncompleteReadError, asyncio.LimitOverrunError, ConnectionError):
+                return
+            if count % _LINES_BETWEEN_YIELDS == 0:
+                await asyncio.sleep(0)  # Reading from a full buffer never waits, and a flood would hold the loop.
+            try:
+                message = decode_message(line)
+            except (ValueError, RecursionError):
+                continue  # Agents print banners and logs on stdout.
+            if message.method is None:
+                if (reply := self._asked.get(message.id)) and not reply.done():
+                    reply.set_result(message)
+            elif message.id is None:
+                await self._on_notification(message.method, message.params)
+            elif len(self._answering) >= MAX_OPEN_REQUESTS:
+                self._write(encode_message(id=message.id, error=ErrorObject(INTERNAL_ERROR, "Too many open requests")))
+            else:
+                task = requests.create_task(self._answer(message))
+                self._answering.add(task)
+                task.add_done_callback(self._answering.discard)
+
+    async def _answer(self, request: Message) -> None:
+        self._write(await answer(request, self._on_request))
