@@ -1,0 +1,1 @@
+"""The built-in agent: an ACP agent in a process of its own, run as `python -P -m kirocrew.agents.builtin`."""
