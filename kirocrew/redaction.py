@@ -85,12 +85,13 @@ class _Rule(NamedTuple):
 # Credentials
 
 # Not inside a word. The letter that ends "\n", "%3D" or a terminal's colour code is no part of one.
-_WORD_START = r"(?<![A-Za-z0-9](?<!\\[nrt])(?<!%[0-9A-F]{2})(?<![0-9\[]m))"
+_WORD_START = r"(?<![A-Za-z0-9](?<!\\[nrt])(?<!%[0-9A-Fa-f]{2})(?<![0-9\[]m))"
 # Names such as sk-learn-compatible-estimators have neither a digit nor a capital after a small letter.
 _RANDOM = r"(?=[\w.~+/-]{0,64}?(?:\d|[a-z][A-Z]))"
 # What code and manuals write where a password goes.
 _NO_STAND_IN = (
-    r"(?![$%{<\[*]|\.\.\.|(?i:(?:your|my)?_?(?:password|passwd|pass|pwd|secret|token|x{1,16}))(?![\w!#$%*+=^~-]))"
+    r"(?![{<\[]|\$[{(]|[$%][A-Z_]{3}|%[(s]|\*\*|\.\.\."
+    r"|\$?(?i:(?:your|my|db)?_?(?:password|passwd|pass|pwd|secret|token|x{1,12}))(?![\w!#$%*+=^~-]))"
 )
 
 _TOKEN_FORMATS = {

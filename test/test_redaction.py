@@ -73,6 +73,8 @@ LABELLED = [
     ('"SecretAccessKey": "{}",', noise(40)),
     ("AWS_SESSION_TOKEN={}", noise(300)),
     ("postgres://app:{}@db.internal:5432/shop", "hunter2"),
+    ("mysql://app:{}@db", "%24ecret"),
+    ("amqp://app:{}@queue", "$ecret1"),
     ("redis://:{}@cache", "p@ss:w0rd"),
     ("Server=db;User Id=sa;Password={};Encrypt=true", "Tr0ub4dor!"),
     ("jdbc:mysql://db/shop?user=app&password={}&ssl=true", "hunter2"),
@@ -106,6 +108,7 @@ ORDINARY = [
     'if text.startswith("-----BEGIN PRIVATE KEY-----"): return loadPrivateKeyFromString(text)',
     private_key("CERTIFICATE"),
     "postgres://user:password@localhost/db postgres://app:${DB_PASSWORD}@db ssh://git@host:22/repo",
+    "mysql://app:$DB_PASS@db mysql://%s:%s@db mysql://app:****@db mysql://app:$password@db",
     "connect(user=name, password=password); aws_secret_access_key=settings.aws_secret",
     f'"integrity": "sha512-{noise(86)}=="',
     f"https://github.com/python/cpython/blob/{COMMIT}/Lib/asyncio/base_events.py#L1871-L1890",
@@ -141,7 +144,7 @@ def test_secrets_go_and_all_else_stays_whole_or_a_character_at_a_time(text, expe
     assert redact(expected) == expected
 
 
-@pytest.mark.parametrize("before", ["", "KEY=", "_", "密钥", "line\\n", "Bearer%20", "\x1b[32m"])
+@pytest.mark.parametrize("before", ["", "KEY=", "_", "密钥", "line\\n", "token%3d", "\x1b[32m"])
 def test_a_token_is_found_whatever_touches_it(before):
     assert redact(before + SECRETS["github"]) == before + CREDENTIAL
 
