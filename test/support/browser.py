@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pytest
-
 from support import programs
 
 NO_BACKGROUND_TRAFFIC = [
