@@ -99,6 +99,10 @@ class MockModel:
             when = turn(when) if calls else partial(Request.says, text=when)
         self._rules.append(Rule(when, steps, times))
 
+    def reset(self):
+        self.requests.clear()
+        self._rules.clear()
+
     async def __aenter__(self):
         app = web.Application(client_max_size=2**28)
         app.router.add_post("/v1/chat/completions", partial(self._reply, Chat))

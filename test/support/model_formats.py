@@ -80,7 +80,7 @@ class Chat(OpenAIFailures):
     def add(self, step):
         if isinstance(step, Call):
             calls = self.message.setdefault("tool_calls", [])
-            index, arguments = len(calls), arguments_of(step)
+            index, arguments = len(calls) if step.index is None else step.index, arguments_of(step)
             calls.append({"id": step.id, "type": "function", "function": {"name": step.name, "arguments": arguments}})
             pieces = [{**calls[-1], "function": {"name": step.name, "arguments": ""}}]
             pieces += [{"function": {"arguments": half}} for half in halves(arguments)]

@@ -17,6 +17,8 @@ class Call:
     name: str
     arguments: dict | str = field(default_factory=dict)
     id: str = field(default_factory=lambda: f"call_{uuid.uuid4().hex[:12]}")
+    index: int | None = None
+    """Its number in a stream of chat completions, when that is not its position."""
 
 
 @dataclass
