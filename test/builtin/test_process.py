@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import signal
 import socket
 
 import acp
@@ -120,5 +121,9 @@ async def test_ambient_variables_reach_neither_the_endpoint_nor_a_command(unstar
 async def test_a_cancel_sent_with_its_prompt_is_not_missed(unstarted):
     async with unstarted.running() as agent:
         chat = await agent.chat()
-        result, _ = await asyncio.gather(chat.say("hi"), chat.cancel())
+        agent.process.send_signal(signal.SIGSTOP)  # So that it finds both in one read.
+        turn = asyncio.create_task(chat.say("hi"))
+        await asyncio.create_task(chat.cancel())
+        agent.process.send_signal(signal.SIGCONT)
+        result = await turn
     assert result.stop_reason == "cancelled" and not agent.model.requests
