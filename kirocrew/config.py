@@ -2,7 +2,7 @@
 
 import asyncio
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -100,7 +100,7 @@ class Config:
 
     def __init__(self, file: Path) -> None:
         self.settings = load(file)
-        self.watchers: list[Callable[[], object]] = []
+        self.watchers: list[Callable[[], Awaitable[object]]] = []
         self._file = file
         self._writing = asyncio.Lock()
 
@@ -109,5 +109,5 @@ class Config:
         async with self._writing:
             self.settings = await asyncio.to_thread(save, self._file, changes)
         for watcher in self.watchers:
-            watcher()
+            await watcher()
         return self.settings

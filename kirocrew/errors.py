@@ -36,6 +36,8 @@ class Code(ErrorCode):
     APP_PERMISSION_NOT_DECLARED = 403, N_("This token's permissions do not cover this route.")
     SESSION_APPROVAL_NOT_GRANTED = 403, N_("This token may not answer approvals or set an approval mode.")
     NOT_FOUND = 404, N_("There is nothing at this address.")
+    TOKEN_NOT_FOUND = 404, N_("There is no such token.")
+    NOTIFICATION_NOT_FOUND = 404, N_("There is no such notification.")
     METHOD_NOT_ALLOWED = 405, N_("This address does not take that method.")
     BODY_TOO_LARGE = 413, N_("The body is too large.")
     INTERNAL_ERROR = 500, N_("The gateway failed. `kirocrew logs` shows why.")

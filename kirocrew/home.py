@@ -14,6 +14,7 @@ class Home:
         self.address = self.path / "gateway.json"
         self.log = self.path / "gateway.log"
         self.secrets = self.path / "secrets"
+        self.backups = self.path / "backups"
         self.agents = self.path / "agents"
         # Beside the data folder, not in it: an agent's tools are kept out of the data folder.
         self.workspaces = self.path.with_name(self.path.name.lstrip(".") + "-workspace")
@@ -25,6 +26,9 @@ class Home:
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         self.path.chmod(0o700)
+
+    def holds(self, path: Path) -> bool:
+        return path.expanduser().resolve().is_relative_to(self.path)
 
     def secret(self, name: str) -> str | None:
         file = self.secrets / name

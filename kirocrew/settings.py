@@ -10,7 +10,12 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class AgentSettings(Section, frozen=True):
-    default: Annotated[str, Meta(description="The agent of a chat that names none.")] = "builtin"
+    default: Annotated[
+        str, Meta(description="The agent of a new chat. Empty means the first under [agents], else `builtin`.")
+    ] = ""
+    workspace: Annotated[
+        str, Meta(description="Where chats get their working folders. Empty means beside the data folder.")
+    ] = ""
     max_running: Annotated[
         int, Meta(ge=1, le=200, description="Turns that may work at once. One at an approval does not count.")
     ] = 8

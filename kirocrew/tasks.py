@@ -16,7 +16,7 @@ class Tasks:
         self._running: set[asyncio.Task[Any]] = set()
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        task = asyncio.create_task(work, name=work.__qualname__)
+        task = asyncio.create_task(work)
         self._running.add(task)
         task.add_done_callback(self._finished)
         return task
@@ -24,7 +24,7 @@ class Tasks:
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
         if not task.cancelled() and task.exception():
-            log().error("task_failed", task=task.get_name(), exc_info=task.exception())
+            log().error("task_failed", task=task.get_coro(), exc_info=task.exception())
 
     async def close(self) -> None:
         while self._running:
