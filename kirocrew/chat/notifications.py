@@ -1,0 +1,101 @@
+"""The notifications feed: what needs the owner, or what a program wants them to know."""
+
+from msgspec import Struct
+
+from kirocrew.chat import slots
+from kirocrew.chat.model import Slot
+from kirocrew.clock import iso
+from kirocrew.errors import N_
+from kirocrew.events import Event
+from kirocrew.redaction import redact
+from kirocrew.store import Db, Tx
+
+PRIVATE_TITLE = N_("A private chat")
+MAX_LISTED = 200
+
+
+class Notification(Struct, frozen=True):
+    """`ts` is unique and serves as the id. `slot` and `url` lead to the chat that it is about, while that is open."""
+
+    ts: str
+    kind: str
+    source: str
+    title: str
+    body: str
+    acked: bool
+    slot: str | None
+    url: str | None
+
+
+class Notified(Event, frozen=True):
+    notification: Notification
+    app: str | None
+
+
+class NotificationsRead(Event, frozen=True):
+    pass
+
+
+def notify(
+    tx: Tx, kind: str, title: str, body: str, source: str = "gateway", slot: Slot | None = None, app: str | None = None
+) -> Notification:
+    at = tx.now
+    while tx.value("SELECT 1 FROM notifications WHERE ts = ?", iso(at)):
+        at += 1e-6
+    notification = _view(iso(at), kind, source, redact(title), redact(body), False, slot.name if slot else None)
+    tx.insert(
+        "notifications",
+        ts=notification.ts,
+        kind=str(kind),
+        source=source,
+        title=notification.title,
+        body=notification.body,
+        slot_id=slot.id if slot else None,
+        app=app,
+    )
+    tx.emit(Notified(notification, app))
+    return notification
+
+
+def about(tx: Tx, slot: Slot, kind: str, body: str, detail: str = "", source: str = "gateway") -> Notification:
+    """One that names a chat and leads to it. `detail` is text from the chat, which a private one keeps to itself."""
+    slot = slots.get(tx, slot.id)
+    while slot.parent_id:
+        slot = slots.get(tx, slot.parent_id)
+    if slot.private:
+        return notify(tx, kind, PRIVATE_TITLE, body, source, slot)
+    return notify(tx, kind, slot.title or slot.name, f"{body}\n{detail}".strip(), source, slot)
+
+
+def listed(db: Db, app: str | None) -> list[Notification]:
+    """The newest first: all of them or, for an app, its own."""
+    found = db.run(
+        "SELECT ts, kind, source, n.title, body, acked, iif(closed_at IS NULL, name, NULL)"
+        " FROM notifications n LEFT JOIN slots ON slots.id = slot_id"
+        " WHERE coalesce(n.app = ?, ? IS NULL) ORDER BY n.id DESC LIMIT ?",
+        *(app, app, MAX_LISTED),
+    )
+    return [_view(*row) for row in found]
+
+
+def unread(db: Db, app: str | None) -> int:
+    return int(
+        db.value("SELECT count(*) FROM notifications WHERE NOT acked AND coalesce(app = ?, ? IS NULL)", app, app)
+    )
+
+
+def acknowledge(tx: Tx, app: str | None, ts: str | None = None) -> int:
+    """Marks one as read, or all. Returns how many there were."""
+    which = "ts = ?" if ts is not None else "NOT acked AND ? IS NULL"
+    tx.touch(NotificationsRead())
+    sql = f"UPDATE notifications SET acked = 1 WHERE {which} AND coalesce(app = ?, ? IS NULL)"
+    return tx.run(sql, ts, app, app).rowcount
+
+
+def acknowledge_slot(tx: Tx, slot: Slot) -> None:
+    if tx.run("UPDATE notifications SET acked = 1 WHERE slot_id = ? AND NOT acked", slot.id).rowcount:
+        tx.touch(NotificationsRead())
+
+
+def _view(ts: str, kind: str, source: str, title: str, body: str, acked: int, slot: str | None) -> Notification:
+    return Notification(ts, kind, source, title, body, bool(acked), slot, slot and f"/chat/{slot}")

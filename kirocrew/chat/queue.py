@@ -1,0 +1,55 @@
+"""Messages that wait, on disk and in order, for their turn."""
+
+import msgspec
+from msgspec.structs import replace
+
+from kirocrew.chat.events import MessageUnqueued, SlotChanged, WaitingChanged
+from kirocrew.chat.model import Message, Slot
+from kirocrew.errors import ApiError, Code
+from kirocrew.ids import SlotId
+from kirocrew.store import Db, Tx, to_json
+
+MAX_DEPTH = 100
+
+
+def depth(db: Db, slot_id: SlotId) -> int:
+    return int(db.value("SELECT count(*) FROM queue WHERE slot_id = ?", slot_id))
+
+
+def waiting(db: Db, slot_id: SlotId, limit: int = MAX_DEPTH) -> dict[int, Message]:
+    found = db.run("SELECT id, message FROM queue WHERE slot_id = ? ORDER BY id LIMIT ?", slot_id, limit)
+    return {item_id: msgspec.json.decode(message, type=Message) for item_id, message in found}
+
+
+def push(tx: Tx, slot_id: SlotId, message: Message) -> int:
+    if depth(tx, slot_id) >= MAX_DEPTH:
+        raise ApiError(Code.QUEUE_FULL)
+    _changed(tx, slot_id)
+    return tx.insert("queue", slot_id=slot_id, message=to_json(message))
+
+
+def pop(tx: Tx, slot_id: SlotId) -> Message | None:
+    first = next(iter(waiting(tx, slot_id, limit=1)), None)
+    return None if first is None else _take(tx, slot_id, first)
+
+
+def edit(tx: Tx, slot_id: SlotId, item_id: int, content: str) -> None:
+    message = replace(_take(tx, slot_id, item_id), content=content)
+    tx.insert("queue", id=item_id, slot_id=slot_id, message=to_json(message))
+
+
+def remove(tx: Tx, slot: Slot, item_id: int) -> None:
+    tx.emit(MessageUnqueued(slot, _take(tx, slot.id, item_id).terms.job))
+
+
+def _take(tx: Tx, slot_id: SlotId, item_id: int) -> Message:
+    message = tx.value("DELETE FROM queue WHERE id = ? AND slot_id = ? RETURNING message", item_id, slot_id)
+    if message is None:
+        raise ApiError(Code.QUEUE_ITEM_NOT_FOUND)
+    _changed(tx, slot_id)
+    return msgspec.json.decode(message, type=Message)
+
+
+def _changed(tx: Tx, slot_id: SlotId) -> None:
+    tx.touch(SlotChanged(slot_id))
+    tx.touch(WaitingChanged(slot_id))
