@@ -51,6 +51,8 @@ class Disconnected(Exception):
     """The other end is gone, or sent a line longer than `MAX_LINE_BYTES`."""
 
 
+_NO_ANSWER = Message()
+
 decode_message = msgspec.json.Decoder(Message).decode
 
 
@@ -63,6 +65,14 @@ def decode_params(params: Raw, kind: type[T]) -> T:
         return msgspec.json.decode(params, type=kind)
     except msgspec.ValidationError as error:
         raise RpcError(INVALID_PARAMS, str(error)) from error
+
+
+def result_of(response: Message, kind: type[T]) -> T:
+    if response is _NO_ANSWER:
+        raise Disconnected
+    if response.error:
+        raise RpcError(response.error.code, response.error.message, response.error.data)
+    return decode_params(response.result, kind)
 
 
 async def answer(request: Message, handler: Handler) -> bytes:
@@ -96,20 +106,17 @@ class Peer:
         if not self.closed:
             self._write(encode_message(method=method, params=params))
 
-    async def request(self, method: str, params: object, kind: type[T]) -> T:
-        """Writes the request before it first waits, so nothing can come between a caller's check and the write."""
+    def ask(self, method: str, params: object) -> asyncio.Future[Message]:
+        """Writes a request at once, so that nothing can come between a caller's last check and the write."""
         if self.closed:
             raise Disconnected
         number = next(self._ids)
         reply = self._asked[number] = asyncio.get_running_loop().create_future()
-        try:
-            self._write(encode_message(id=number, method=method, params=params))
-            response = await reply
-        finally:
-            del self._asked[number]
-        if response.error:
-            raise RpcError(response.error.code, response.error.message, response.error.data)
-        return decode_params(response.result, kind)
+        self._write(encode_message(id=number, method=method, params=params))
+        return reply
+
+    async def request(self, method: str, params: object, kind: type[T]) -> T:
+        return result_of(await self.ask(method, params), kind)
 
     async def run(self) -> None:
         """Reads until the other end is gone. Notifications are handled in order; requests side by side."""
@@ -122,7 +129,7 @@ class Peer:
             self.closed = True
             for reply in self._asked.values():
                 if not reply.done():
-                    reply.set_exception(Disconnected())
+                    reply.set_result(_NO_ANSWER)
 
     async def _read(self, requests: asyncio.TaskGroup) -> None:
         for count in itertools.count(1):
@@ -137,7 +144,7 @@ class Peer:
             except (ValueError, RecursionError):
                 continue  # Agents print banners and logs on stdout.
             if message.method is None:
-                if (reply := self._asked.get(message.id)) and not reply.done():
+                if (reply := self._asked.pop(message.id, None)) and not reply.done():
                     reply.set_result(message)
             elif message.id is None:
                 await self._on_notification(message.method, message.params)

@@ -1,0 +1,75 @@
+"""An agent's process, started under a keeper that ends its whole tree."""
+
+import asyncio
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from kirocrew.agents.catalog import AgentSpec
+from kirocrew.agents.failure_kinds import Failure, FailureKind
+from kirocrew.jsonrpc import MAX_LINE_BYTES
+
+_KEEPER = str(Path(__file__).with_name("keeper.py"))
+_STDERR_KEPT = 2000
+
+
+class AgentProcess:
+    def __init__(self, process: asyncio.subprocess.Process, lifeline: int) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self.stdout = process.stdout
+        self._stdin = process.stdin
+        self._process = process
+        self._lifeline = lifeline
+        self._stderr = b""
+        self._draining = asyncio.create_task(self._keep_tail(process.stderr))
+
+    @classmethod
+    async def start(cls, spec: AgentSpec, folder: Path) -> "AgentProcess":
+        program = shutil.which(Path(spec.command[0]).expanduser(), path=spec.env.get("PATH"))
+        if program is None:
+            raise Failure(
+                FailureKind.START,
+                f"The command `{spec.command[0]}` was not found. Install it, or correct agents.{spec.name}.command"
+                " in config.toml.",
+            )
+        theirs, ours = os.pipe()
+        try:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", _KEEPER, str(theirs), str(Path(program).absolute()), *spec.command[1:]),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                cwd=folder,
+                env={**spec.env, "PWD": str(folder)},
+                limit=MAX_LINE_BYTES,
+                pass_fds=[theirs],
+                start_new_session=True,
+            )
+        except BaseException:
+            os.close(ours)
+            raise
+        finally:
+            os.close(theirs)
+        return cls(process, ours)
+
+    def write(self, line: bytes) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.write(line)
+
+    async def end(self) -> str:
+        """Returns, once the whole tree is gone, what the agent left to explain its exit."""
+        os.close(self._lifeline)
+        if not self._stdin.is_closing():
+            self._stdin.transport.abort()
+        while await self.stdout.read(2**16):  # Unread output would keep the pipe, and so the process, from closing.
+            pass
+        status = await self._process.wait()
+        await self._draining
+        last_words = self._stderr.decode(errors="replace").strip()
+        return f"Its process ended{f' with status {status}' if status else ''}. {last_words}".strip()
+
+    async def _keep_tail(self, stderr: asyncio.StreamReader) -> None:
+        while chunk := await stderr.read(2**16):
+            self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]
