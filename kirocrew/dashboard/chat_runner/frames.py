@@ -1,0 +1,45 @@
+"""The bracketed frames that tell the agent whose words it reads, and what keeps those words from forging one."""
+
+import functools
+import re
+from collections.abc import Iterable
+
+from kirocrew.chat.model import Kind, Role, Row
+
+_NAMES = (
+    *("background context", "earlier conversation", "original request", "your answer so far", "attached file"),
+    *("summary of the conversation", "standing instructions", "skipped notes", "tool calls with unknown outcome"),
+)
+_OPENERS = ("user]", "assistant]", "gateway]", "note from", "continue —")
+
+
+@functools.cache
+def _forgery() -> re.Pattern[str]:
+    # A model reads past case, spacing and invisible characters, so the pattern does too.
+    gap = r"[\s_\-\u00ad\u200b-\u200f\u2060-\u2064\ufeff]*+"
+    phrases = [*_NAMES, *(f"end of {name}" for name in _NAMES), *_OPENERS]
+    spelled = (gap.join(map(re.escape, phrase.replace(" ", ""))) for phrase in phrases)
+    return re.compile(rf"[\[［【〔⟦](?={gap}(?:{'|'.join(spelled)}))", re.IGNORECASE)
+
+
+def defuse(text: str) -> str:
+    return text if text.isascii() and "[" not in text else _forgery().sub("(", text)
+
+
+def quoted(name: str) -> str:
+    return '"' + " ".join(name.translate(str.maketrans('"[]', "'()")).splitlines()) + '"'
+
+
+def frame(name: str, body: str, about: str = "") -> str:
+    """`name` is one of `_NAMES`, and `body` has been defused."""
+    return f"[{name.capitalize()}{about}]\n{body}\n[End of {name}]"
+
+
+def transcript(rows: Iterable[Row]) -> str:
+    return "\n\n".join(f"{_label(row)}\n{defuse(row.content)}" for row in rows)
+
+
+def _label(row: Row) -> str:
+    if row.kind == Kind.NOTE:
+        return f"[Note from {quoted(str(row.meta.get('source', 'note')))}]"
+    return "[Gateway]" if row.role == Role.INJECT else f"[{row.role.capitalize()}]"

@@ -1,0 +1,112 @@
+"""The one place that opens a turn and the one that closes it."""
+
+from msgspec.structs import replace
+
+from kirocrew.chat import approvals, armed, context, notes, notifications, queue, rows, slots, spend, turns
+from kirocrew.chat.endings import CHOSEN, WORDS, Ending, Outcome
+from kirocrew.chat.events import TurnEnded, TurnOpened
+from kirocrew.chat.model import Message, Role, Slot, Turn
+from kirocrew.chat.origins import RIGHTS, Origin
+from kirocrew.chat.recall import clip
+from kirocrew.errors import ApiError, Code
+from kirocrew.ids import RowId, SlotId, TurnId
+from kirocrew.redaction import redact
+from kirocrew.store import Tx
+
+MAX_DETAIL = 1000
+
+
+def open_turn(
+    tx: Tx, slot_id: SlotId, message: Message, request_row: RowId | None = None, attended: bool = False
+) -> Turn:
+    """Opens a turn in an idle slot; the runner starts it after the commit. A resume names its original request."""
+    slot = slots.get(tx, slot_id)
+    if slot.closed_at is not None:
+        raise ApiError(Code.SLOT_NOT_FOUND)
+    if slot.stopped:
+        raise ApiError(Code.SLOT_STOPPED)
+    attended = attended or message.origin is Origin.PERSON
+    rights = RIGHTS[message.origin]
+    armed.drop(tx, slot, notify=not attended)
+    if rights.flushes_held_notes:
+        notes.flush(tx, slot)
+
+    terms = message.terms
+    turn_id = TurnId(
+        tx.insert(
+            "turns",
+            slot_id=slot_id,
+            origin=message.origin,
+            unattended=not attended,
+            job=terms.job,
+            mode=terms.mode,
+            time_limit=terms.time_limit,
+            opened_at=tx.now,
+        )
+    )
+    row = rows.add(tx, slot, message.role, message.content, message.kind, message.meta, turn_id)
+    tx.run("UPDATE turns SET opening_row = ?, request_row = ? WHERE id = ?", row.id, request_row or row.id, turn_id)
+    slots.update(tx, slot_id, last_turn=turn_id, mode=slot.standing_mode or slot.mode)
+    if not slot.title and message.role is Role.USER:
+        slots.retitle(tx, slot, slots.title_from(message.content))
+    if rights.claims_context:
+        context.claim(tx, slot, turn_id)
+
+    turn = turns.get(tx, turn_id)
+    tx.emit(TurnOpened(slot, turn))
+    if not attended and (cap := spend.admit_unattended(tx)):
+        close_turn(tx, turn_id, Outcome(Ending.SPEND_LIMIT, cap))
+    return turn
+
+
+def close_turn(tx: Tx, turn_id: TurnId, outcome: Outcome) -> None:
+    """The first close wins. It settles all that the turn held, then arms a resume or moves the queue on."""
+    turn = turns.if_open(tx, turn_id)
+    if turn is None:
+        return
+    if turn.stopping and outcome.ending not in CHOSEN:
+        outcome = Outcome(Ending.STOPPED, answered=outcome.answered)
+    outcome = replace(outcome, detail=clip(redact(outcome.detail), MAX_DETAIL))
+    slot = slots.get(tx, turn.slot_id)
+    completed = outcome.ending is Ending.COMPLETED
+
+    rows.finish_all(tx, slot, turn_id)
+    approvals.cancel_all(tx, slot.id, turn_id)
+    context.settle(tx, slot, turn, delivered=completed)
+    error_row = None if completed else _write_error(tx, slot, turn, outcome)
+    sql = "UPDATE turns SET ending = ?, ended_at = ?, error_row = ?, waiting = 0 WHERE id = ?"
+    tx.run(sql, outcome.ending, tx.now, error_row, turn_id)
+    last_row = tx.value("SELECT last_row FROM slots WHERE id = ?", slot.id)
+    slots.update(tx, slot.id, known_row=last_row if outcome.answered and slot.agent_session else slot.known_row)
+    if not notes.must_wait(tx, slot.id):
+        notes.flush(tx, slot)
+
+    resume_armed = False
+    if armed.wanted(tx, slot, outcome):
+        resume_armed = armed.arm(tx, slot, turn_id, outcome)
+    elif not completed and outcome.ending not in CHOSEN and not turn.job:
+        _notify_failure(tx, slot, outcome)
+    tx.emit(TurnEnded(slot, turns.get(tx, turn_id), outcome, resume_armed))
+    if completed:
+        _open_next(tx, slot.id)
+
+
+def _open_next(tx: Tx, slot_id: SlotId) -> None:
+    slot = slots.get(tx, slot_id)
+    if slot.stopped or slot.closed_at is not None or turns.open_in(tx, slot_id):
+        return
+    if message := queue.pop(tx, slot_id):
+        open_turn(tx, slot_id, message)
+
+
+def _write_error(tx: Tx, slot: Slot, turn: Turn, outcome: Outcome) -> RowId:
+    words = WORDS[outcome.ending]
+    meta = {"detail": outcome.detail, "advice": words.advice}
+    return rows.add(tx, slot, Role.ERROR, f"{words.cause} {outcome.detail}".strip(), outcome.ending, meta, turn.id).id
+
+
+def _notify_failure(tx: Tx, slot: Slot, outcome: Outcome) -> None:
+    # A program that keeps sending meets the cap every time, and once is enough to say so.
+    unread = "SELECT 1 FROM notifications WHERE slot_id = ? AND kind = ? AND NOT acked"
+    if outcome.ending is not Ending.SPEND_LIMIT or not tx.value(unread, slot.id, outcome.ending):
+        notifications.about(tx, slot, outcome.ending, WORDS[outcome.ending].cause, outcome.detail)

@@ -1,0 +1,91 @@
+"""A turn's streamed text: redacted, sent to clients at once, and stored twice a second."""
+
+import asyncio
+import io
+
+from kirocrew.chat import rows, slots, turns
+from kirocrew.chat.events import TextStreamed
+from kirocrew.chat.model import Kind, Role, Slot
+from kirocrew.clock import Timer
+from kirocrew.ids import RowId, TurnId
+from kirocrew.redaction import StreamRedactor
+from kirocrew.store import Store, Tx
+
+STORE_EVERY_SECONDS = 0.5
+
+
+class Reply:
+    """A run of text, or of thought, is one row. Anything else that the turn writes ends that row first."""
+
+    def __init__(self, store: Store, slot: Slot, turn_id: TurnId) -> None:
+        self.row_id: RowId | None = None
+        self.characters = 0
+        self.said_something = False
+        self._store, self._slot, self._turn_id = store, slot, turn_id
+        self._thought = False
+        self._text = io.StringIO(newline="")
+        self._redactor = StreamRedactor()
+        self._seq = 0
+        self._timer: Timer | None = None
+        self._writing = asyncio.Lock()
+
+    @property
+    def text(self) -> str:
+        """All of the open row, stored or not."""
+        return self._text.getvalue()
+
+    async def add(self, text: str, thought: bool) -> None:
+        if not text:
+            return
+        if thought != self._thought:
+            await self.end_row()
+            self._thought = thought
+        self.characters += len(text)
+        self.said_something |= not thought and not text.isspace()
+        async with self._writing:
+            if self.row_id is None:
+                self.row_id = await self._store.insist(self._begin)
+            self._send(self._redactor.feed(text))
+
+    async def end_row(self) -> None:
+        async with self._writing:
+            if self.row_id is not None:
+                self.release()
+                await self._store.insist(self.finish)
+                self.row_id, self._text, self._redactor = None, io.StringIO(newline=""), StreamRedactor()
+
+    def release(self) -> None:
+        """Sends what the redactor was holding back. No more text comes for this row."""
+        self._send(self._redactor.finish())
+        self._redactor = StreamRedactor()
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def finish(self, tx: Tx) -> None:
+        """The transition that completes the open row, after `release`."""
+        if self.row_id is not None and slots.find(tx, self._slot.id):
+            rows.change(tx, self._slot, self.row_id, content=self.text, finished=True)
+
+    def keep(self) -> None:
+        """Stores the open row as it stands. If the disk fails, the next write of the row makes up for it."""
+        self._timer = None
+        if self.row_id is not None:
+            self._store.run(rows.keep_streamed, self.row_id, self.text).add_done_callback(asyncio.Future.exception)
+
+    def _begin(self, tx: Tx) -> RowId | None:
+        if turns.if_open(tx, self._turn_id) is None:
+            return None
+        role, kind = (Role.SYSTEM, Kind.THOUGHT) if self._thought else (Role.ASSISTANT, "")
+        return rows.add(tx, self._slot, role, "", kind, turn_id=self._turn_id, unfinished=True).id
+
+    def _send(self, text: str) -> None:
+        if not text or self.row_id is None:
+            return
+        offset = self._text.tell()
+        self._text.write(text)
+        self._seq += not self._thought
+        self._store.events.publish(
+            TextStreamed(self._slot, self._turn_id, self.row_id, self._thought, text, offset, self._seq)
+        )
+        self._timer = self._timer or self._store.clock.call_later(STORE_EVERY_SECONDS, self.keep)

@@ -1,0 +1,83 @@
+"""Gives each turn that opens a run, and passes Stop on to it."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable
+
+from kirocrew.agents.failure_kinds import Failure
+from kirocrew.chat.endings import Ending, Outcome
+from kirocrew.chat.events import Halt, TurnOpened
+from kirocrew.chat.model import Slot
+from kirocrew.dashboard.chat_runner.agent_pool import AgentPool
+from kirocrew.dashboard.chat_runner.seats import Seats
+from kirocrew.dashboard.chat_runner.turn_run import TurnRun
+from kirocrew.ids import RowId, SlotId
+from kirocrew.store import Store
+from kirocrew.tasks import Tasks
+
+
+class Runner:
+    def __init__(self, store: Store) -> None:
+        self.pool = AgentPool(store)
+        self.seats = Seats(store.config)
+        self._store = store
+        self._runs: dict[SlotId, dict[TurnRun, asyncio.Task[None]]] = {}
+        self._tasks = Tasks()
+        self._closing = False
+        self._listening = asyncio.Event()
+        store.events.subscribe(TurnOpened, self._start)
+        store.events.subscribe(Halt, self._halt)
+
+    def begin(self, tools_url: str | None) -> None:
+        """Turns that opened during the boot wait for this, since their agents need the gateway's address."""
+        self.pool.tools_url = tools_url
+        self._listening.set()
+
+    def streaming(self, slot_id: SlotId) -> dict[RowId, str]:
+        """The text of the slot's open row, with the tail that is not stored yet."""
+        replies = (run.output.reply for run in self._runs.get(slot_id, ()) if run.output)
+        return {reply.row_id: reply.text for reply in replies if reply.row_id is not None}
+
+    def warm(self, slot: Slot) -> None:
+        """Starts the slot's agent and loads its session, for a turn that is about to open. It gets no prompt."""
+        with contextlib.suppress(Failure):  # The turn will meet the same failure, and report it.
+            if slot.id not in self._runs and len(self.pool) < self._store.config.settings.agent.max_running:
+                agent = self.pool.take(slot)
+                self.pool.rest(slot.id)
+                if slot.agent_session:
+                    seconds = self._store.config.settings.agent.start_timeout_seconds
+                    self._tasks.start(_quietly(agent.attach(slot.agent_session, seconds)))
+
+    async def close(self) -> None:
+        self._closing = True
+        await self._tasks.close()
+        await self.pool.close()
+
+    def _start(self, event: TurnOpened) -> None:
+        if not self._closing:
+            run = TurnRun(self._store, self.pool, self.seats, event.slot, event.turn)
+            runs = self._runs.setdefault(event.slot.id, {})
+            runs[run] = self._tasks.start(self._run(run, after=list(runs.values())))
+
+    async def _run(self, run: TurnRun, after: list[asyncio.Task[None]]) -> None:
+        slot_id = run.turn.slot_id
+        try:
+            await self._listening.wait()
+            if after:  # A closed turn's agent may still be on its way out.
+                await asyncio.wait(after)
+            await run.run()
+        finally:
+            del self._runs[slot_id][run]
+            if not self._runs[slot_id]:
+                del self._runs[slot_id]
+
+    def _halt(self, event: Halt) -> None:
+        for run in self._runs.get(event.slot_id, ()):
+            run.interrupt(Outcome(Ending.STOPPED))
+        if event.force or event.slot_id not in self._runs:
+            self.pool.end(event.slot_id)
+
+
+async def _quietly(attaching: Awaitable[object]) -> None:
+    with contextlib.suppress(Failure):
+        await attaching
