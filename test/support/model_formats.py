@@ -26,7 +26,7 @@ def text_of(content):
 
 
 class OpenAIFailures:
-    FAILURES = {  # noqa: RUF012
+    FAILURES = {
         "server": (500, "server_error", None, "The server had an error while processing your request."),
         "overloaded": (529, "server_error", None, "The engine is currently overloaded, please try again later."),
         "throttled": (429, "requests", "rate_limit_exceeded", "Rate limit reached for requests."),
@@ -112,7 +112,7 @@ class Chat(OpenAIFailures):
 class Messages:
     """Anthropic messages."""
 
-    FAILURES = {  # noqa: RUF012
+    FAILURES = {
         "server": (500, "api_error", "Internal server error"),
         "overloaded": (529, "overloaded_error", "Overloaded"),
         "throttled": (429, "rate_limit_error", "This request would exceed your organization's rate limit."),

@@ -1,0 +1,1 @@
+"""One module for each command, whose click command is named `command`."""

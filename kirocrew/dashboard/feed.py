@@ -1,0 +1,135 @@
+"""Numbered frames for WebSocket clients. A snapshot and the frames after its number equal a new snapshot.
+
+Every frame sets something to a value, so one that a snapshot already shows does no harm.
+"""
+
+import asyncio
+import secrets
+from collections import deque
+
+import msgspec
+from msgspec import Struct
+
+from kirocrew.agents import catalog
+from kirocrew.callers import Caller
+from kirocrew.chat import events, notifications, slots, views
+from kirocrew.chat.model import Role, Row, Slot
+from kirocrew.ids import SlotId
+from kirocrew.store import Store
+
+MAX_FRAMES = 4096
+MAX_BYTES = 6_000_000
+
+
+class Frame(Struct, frozen=True, gc=False):
+    """Those who reach `slot_id` may hear it. With none, the owner and `app` may."""
+
+    n: int
+    type: str
+    slot_id: SlotId | None
+    app: str | None
+    json: bytes
+
+
+class Feed:
+    """Keeps the latest frames. A client is only a place in them, so a slow one costs no memory."""
+
+    def __init__(self, store: Store) -> None:
+        # Each process starts far from every other, so a number from before a restart finds nothing.
+        self.n = secrets.randbits(51)
+        self._store = store
+        self._frames: deque[Frame] = deque()
+        self._bytes = 0
+        self._news = asyncio.Event()
+        subscribe = store.events.subscribe
+        subscribe(events.SlotChanged, self._slot_changed)
+        subscribe(events.WaitingChanged, self._waiting_changed)
+        subscribe(events.RowAdded, self._row_added)
+        subscribe(events.RowChanged, lambda event: self._row(event.slot, event.row, event.just_finished))
+        subscribe(events.TextStreamed, self._text)
+        subscribe(events.TurnEnded, self._turn_ended)
+        subscribe(
+            events.SlotTitled, lambda e: self.add("slot_title", {"key": e.slot.name, "title": e.title}, e.slot.id)
+        )
+        subscribe(
+            events.SlotClosed, lambda e: self.add("slot_closed", {"id": str(e.slot.id), "key": e.slot.name}, e.slot.id)
+        )
+        subscribe(events.ApprovalResolved, self._approval_resolved)
+        subscribe(notifications.Notified, lambda event: self.add("notification", event.notification, app=event.app))
+        subscribe(notifications.NotificationsRead, self._notifications_read)
+
+    def add(self, kind: str, data: object, slot_id: SlotId | None = None, app: str | None = None) -> None:
+        self.n += 1
+        frame = Frame(self.n, kind, slot_id, app, encode(kind, data, self.n))
+        self._frames.append(frame)
+        self._bytes += len(frame.json)
+        while len(self._frames) > MAX_FRAMES or (self._bytes > MAX_BYTES and len(self._frames) > 1):
+            self._bytes -= len(self._frames.popleft().json)
+        self._news.set()
+
+    def has(self, n: int) -> bool:
+        """Whether every frame after that number is still here."""
+        return 0 <= self.n - n <= len(self._frames)
+
+    async def after(self, n: int, caller: Caller) -> tuple[int, list[Frame] | None]:
+        """Waits for frames after `n`. Returns the new number and the caller's share, or None if it fell behind."""
+        while self.n == n:
+            self._news.clear()
+            await self._news.wait()
+        if not self.has(n):
+            return self.n, None
+        frames = [frame for frame, _ in zip(reversed(self._frames), range(self.n - n), strict=False)][::-1]
+        if caller.is_person:
+            return self.n, frames
+        # By the slots as they are now: an app hears nothing more of one that has been linked since.
+        found = (slots.find(self._store.db, slot_id) for slot_id in {frame.slot_id for frame in frames} if slot_id)
+        reached = {slot.id for slot in found if slot and caller.reaches(slot.id, slot.app, slot.session)}
+        return self.n, [f for f in frames if f.slot_id in reached or (f.app is not None and f.app == caller.app)]
+
+    def _slot_changed(self, event: events.SlotChanged) -> None:
+        default = catalog.default(self._store.config.settings)
+        for summary in views.summaries(self._store.db, default, f"s.id = ? AND {views.LISTED}", event.slot_id):
+            self.add("slot", summary, event.slot_id)
+
+    def _waiting_changed(self, event: events.WaitingChanged) -> None:
+        db = self._store.db
+        if slot := slots.find(db, event.slot_id):
+            waiting = {"queue": views.queued(db, slot.id), "notes": views.waiting_notes(db, slot.id)}
+            self.add("chat_waiting", {"slot": slot.name, **waiting}, slot.id)
+
+    def _row_added(self, event: events.RowAdded) -> None:
+        slot, row = event.slot, event.row
+        self._row(slot, row, not row.unfinished)
+        if row.role == Role.TOOL:
+            call = {"slot": slot.name, "tool": row.content, "tool_call_id": row.meta.get("tool_call_id")}
+            self.add("tool_call", call, slot.id)
+
+    def _row(self, slot: Slot, row: Row, just_finished: bool) -> None:
+        """`chat_message` comes once for each row, when it is whole. Its other states come as `chat_row`."""
+        data = {"slot": slot.name, **msgspec.structs.asdict(views.row(row))}
+        self.add("chat_message" if just_finished else "chat_row", data, slot.id)
+
+    def _text(self, event: events.TextStreamed) -> None:
+        chunk = {
+            "slot": event.slot.name,
+            "content": event.content,
+            "seq": event.seq,
+            "mid": str(event.row_id),
+            "offset": event.offset,
+        }
+        self.add("chat_thought" if event.thought else "chat_chunk", chunk, event.slot.id)
+
+    def _turn_ended(self, event: events.TurnEnded) -> None:
+        done = {"slot": event.slot.name, "turn": event.turn.id, "ending": event.outcome.ending}
+        self.add("chat_done", done, event.slot.id)
+
+    def _approval_resolved(self, event: events.ApprovalResolved) -> None:
+        answer = {"id": event.approval_id, "approved": event.approved, "slot": event.slot.name}
+        self.add("approval_resolved", answer, event.slot.id)
+
+    def _notifications_read(self, _: notifications.NotificationsRead) -> None:
+        self.add("notifications_read", {"unread": notifications.unread(self._store.db, None)})
+
+
+def encode(kind: str, data: object, n: int) -> bytes:
+    return msgspec.json.encode({"type": kind, "data": data, "n": n})

@@ -1,0 +1,166 @@
+"""Listing, reading, making and closing chats."""
+
+import asyncio
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from kirocrew.chat import rows, views
+from kirocrew.chat.model import Slot
+from kirocrew.dashboard import chat_handlers as chats
+from kirocrew.dashboard.chat_api import ownership
+from kirocrew.dashboard.routes.call import Call
+from kirocrew.dashboard.routes.table import APPS, OWNER, Ok, route
+from kirocrew.errors import Code
+from kirocrew.gateway import Gateway
+from kirocrew.ids import SlotId
+
+MAX_PAGE = 500
+LISTED_ON_THE_LOOP = 1500  # A longer list is read in a thread.
+
+
+class Page(Struct):
+    """`before` is the `next_before` of the page after this one."""
+
+    limit: Annotated[int, Meta(ge=1)] = MAX_PAGE
+    before: Annotated[int, Meta(ge=0, le=rows.NEWEST)] = rows.NEWEST
+
+
+class Transcript(Struct):
+    """A snapshot: the WebSocket's frames after `n` bring it up to date."""
+
+    key: str
+    title: str
+    running: bool
+    messages: list[views.RowView]
+    queue: list[views.Queued]
+    notes: list[views.WaitingNote]
+    total: int
+    has_more: bool
+    next_before: int | None
+    summary: views.Summary
+    n: int
+
+
+class Cleaned(Struct):
+    """`keys` were closed or, in a dry run, would be."""
+
+    ok: bool
+    archived: int
+    keys: list[str]
+    failed: list[str]
+
+
+def transcript(gateway: Gateway, slot: Slot, page: Page) -> Transcript:
+    db, limit = gateway.db, min(page.limit, MAX_PAGE)
+    found = rows.page(db, slot.id, limit + 1, page.before)
+    has_more, shown = len(found) > limit, found[-limit:]
+    streaming = gateway.runner.streaming(slot.id)
+    messages = [views.row(replace(row, content=streaming[row.id]) if row.id in streaming else row) for row in shown]
+    summary = views.summary(db, gateway.default_agent, slot.id)
+    return Transcript(
+        key=slot.name,
+        title=summary.title,
+        running=summary.running,
+        messages=messages,
+        queue=views.queued(db, slot.id),
+        notes=views.waiting_notes(db, slot.id),
+        total=summary.messages,
+        has_more=has_more,
+        next_before=shown[0].id if has_more else None,
+        summary=summary,
+        n=gateway.feed.n,
+    )
+
+
+async def summaries(call: Call, which: str = views.LISTED) -> list[views.Summary]:
+    """The caller's slots, the most recently active first."""
+    reach, values = ownership.listed(call.caller)
+    agent, where = call.gateway.default_agent, f"{which} AND {reach} ORDER BY active_at DESC"
+    if (call.db.value("SELECT max(id) FROM slots") or 0) <= LISTED_ON_THE_LOOP:
+        return views.summaries(call.db, agent, where, *values)
+    return await call.gateway.store.read(views.summaries, agent, where, *values)
+
+
+def _summary(call: Call, slot_id: SlotId) -> views.Summary:
+    return views.summary(call.db, call.gateway.default_agent, slot_id)
+
+
+@route("GET", "/api/chat/slots", APPS)
+async def list_slots(call: Call) -> list[views.Summary]:
+    """The open chats, the most recently active first."""
+    return await summaries(call)
+
+
+@route("POST", "/api/chat/slots", APPS)
+async def create_slot(call: Call, body: chats.NewSlot) -> views.Summary:
+    """Makes a chat, or gives the one that has that name."""
+    return _summary(call, (await call.run(chats.create_slot, body)).id)
+
+
+@route("POST", "/api/chat/slots/cleanup", APPS)
+async def clean_up(call: Call, body: chats.CleanupRequest) -> Cleaned:
+    """Closes the chats that have been quiet for so many days, except pinned ones and mates'."""
+    stale = chats.stale_slots(call.db, call.caller, body, call.gateway.clock.now())
+    if body.dry_run:
+        return Cleaned(True, 0, list(stale.values()), [])
+    closing = (call.run(chats.close_if_stale, slot_id, body) for slot_id in stale)
+    results = dict(zip(stale.values(), await asyncio.gather(*closing, return_exceptions=True), strict=True))
+    closed = [name for name, result in results.items() if result is True]
+    return Cleaned(True, len(closed), closed, [name for name, each in results.items() if isinstance(each, Exception)])
+
+
+@route("GET", "/api/chat/slots/{slot}", APPS)
+async def read_slot(call: Call, query: Page) -> Transcript:
+    """The newest rows, oldest first, 500 at most, with what waits."""
+    return transcript(call.gateway, call.slot, query)
+
+
+@route("PATCH", "/api/chat/slots/{slot}", APPS)
+async def update_slot(call: Call, body: chats.SlotEdit) -> views.Summary:
+    """Renames or pins a chat or, while it is idle, gives it another agent or folder."""
+    await call.run(chats.update_slot, call.slot.id, body)
+    return _summary(call, call.slot.id)
+
+
+@route("POST", "/api/chat/slots/{slot}/read", OWNER)
+async def mark_read(call: Call) -> Ok:
+    """Marks the chat, and the notifications about it, as read."""
+    await call.run(chats.mark_read, call.slot.id)
+    return Ok()
+
+
+@route("DELETE", "/api/chat/slots/{slot}", APPS)
+async def close_slot(call: Call) -> Ok:
+    """Ends the turn, closes the chat and frees its name. The transcript is kept."""
+    await call.run(chats.close_slot, call.slot.id)
+    return Ok()
+
+
+@route("GET", "/api/chat/closed", OWNER)
+async def list_closed(call: Call) -> list[views.Summary]:
+    """The closed chats."""
+    return await summaries(call, "closed_at IS NOT NULL AND parent_id IS NULL AND NOT erased")
+
+
+@route("GET", "/api/chat/closed/{id}", OWNER)
+async def read_closed(call: Call, query: Page) -> Transcript:
+    """A closed chat's rows."""
+    return transcript(
+        call.gateway, chats.closed_slot(call.db, call.caller, call.number("id", Code.SLOT_NOT_FOUND)), query
+    )
+
+
+@route("POST", "/api/chat/closed/{id}/reopen", OWNER)
+async def reopen_slot(call: Call) -> views.Summary:
+    """Opens it again, under its old name if that is free."""
+    return _summary(call, (await call.run(chats.reopen_slot, call.number("id", Code.SLOT_NOT_FOUND))).id)
+
+
+@route("DELETE", "/api/chat/closed/{id}", OWNER)
+async def erase_slot(call: Call) -> Ok:
+    """Erases a closed chat for good."""
+    await call.run(chats.erase_slot, call.number("id", Code.SLOT_NOT_FOUND))
+    await call.gateway.finish_erasing()
+    return Ok()

@@ -1,0 +1,52 @@
+"""What a route is: who may call it, what it takes and what it answers, all declared beside its handler."""
+
+import dataclasses
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from msgspec import Struct
+
+from kirocrew.callers import CallerKind
+
+Who = frozenset[CallerKind] | None
+
+ANYONE: Who = None
+OWNER = frozenset({CallerKind.PERSON})
+APPS = OWNER | {CallerKind.APP}
+"""The owner, and an app whose grant covers the path."""
+AGENTS = frozenset({CallerKind.AGENT})
+
+MAX_BODY_BYTES = 2_500_000  # The longest message, with every character escaped.
+
+Handler = Callable[..., Awaitable[Any]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Route:
+    """A handler takes a `Call`, then `body` (a Struct, a dict or bytes) and `query` (a Struct) if it wants them."""
+
+    method: str
+    path: str
+    who: Who
+    handler: Handler
+    approves: bool
+    """It answers an approval or sets a mode."""
+    max_body_bytes: int
+
+    @property
+    def body(self) -> Any:
+        return self.handler.__annotations__.get("body")
+
+    @property
+    def query(self) -> Any:
+        return self.handler.__annotations__.get("query")
+
+
+def route(
+    method: str, path: str, who: Who, *, approves: bool = False, max_body_bytes: int = MAX_BODY_BYTES
+) -> Callable[[Handler], Route]:
+    return lambda handler: Route(method, path, who, handler, approves, max_body_bytes)
+
+
+class Ok(Struct):
+    ok: bool = True

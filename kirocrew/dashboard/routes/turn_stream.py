@@ -1,0 +1,78 @@
+"""Follows one turn for a caller that wants it as it happens, and writes server-sent events."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+
+import msgspec
+from aiohttp import web
+
+from kirocrew.chat.events import RowAdded, SlotLinked, TextStreamed, TurnEnded
+from kirocrew.dashboard.routes.call import Call
+from kirocrew.ids import SlotId, TurnId
+
+KEEPALIVE_SECONDS = 15
+KEEPALIVE = b": keepalive\n\n"
+DONE = b"data: [DONE]\n\n"
+
+TurnEvent = TextStreamed | RowAdded | TurnEnded
+
+
+class TurnStream:
+    """Set `turn_id` inside the transition that opens the turn, and nothing of it can be missed."""
+
+    def __init__(self, call: Call) -> None:
+        self.turn_id: TurnId | None = None
+        self._call = call
+        self._slot_id: SlotId | None = None
+        self._events: list[TurnEvent] = []  # No longer than a turn's output may be.
+        self._news = asyncio.Event()
+        self._over = False
+
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        events = self._call.gateway.events
+        with (
+            events.subscribed(self._take, TextStreamed, RowAdded, TurnEnded),
+            events.subscribed(self._linked, SlotLinked),
+            self._call.until_revoked(),
+        ):
+            yield
+
+    async def batches(self) -> AsyncIterator[list[TurnEvent]]:
+        """What has happened since the last batch, up to the turn's end. An empty one means a quiet while."""
+        while self._events or not self._over:
+            if not self._events:
+                self._news.clear()
+                await self._call.gateway.clock.wait(self._news, KEEPALIVE_SECONDS)
+            batch, self._events = self._events, []
+            yield batch
+
+    def _take(self, event: TurnEvent) -> None:
+        turn_id = (
+            event.turn_id
+            if isinstance(event, TextStreamed)
+            else event.row.turn_id
+            if isinstance(event, RowAdded)
+            else event.turn.id
+        )
+        if turn_id is not None and turn_id == self.turn_id and not self._over:
+            self._slot_id = event.slot.id
+            self._events.append(event)
+            self._over = isinstance(event, TurnEnded)
+            self._news.set()
+
+    def _linked(self, event: SlotLinked) -> None:
+        if event.slot.id == self._slot_id and not self._call.caller.is_person:
+            self._over = True
+            self._news.set()
+
+
+async def open_sse(request: web.Request, **headers: str) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no", **headers})
+    await response.prepare(request)
+    return response
+
+
+def sse(data: object) -> bytes:
+    return b"data: " + msgspec.json.encode(data) + b"\n\n"

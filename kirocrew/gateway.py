@@ -1,0 +1,104 @@
+"""The running gateway: the store, the runner and the feed, and the work that goes on beside them."""
+
+import asyncio
+import importlib
+import shutil
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from kirocrew import tokens
+from kirocrew.agents import catalog
+from kirocrew.chat import armed, erasure
+from kirocrew.chat.events import SlotErased
+from kirocrew.clock import Clock
+from kirocrew.config import Config
+from kirocrew.dashboard.chat_runner import boot
+from kirocrew.dashboard.chat_runner.agent_pool import state_folder
+from kirocrew.dashboard.chat_runner.runner import Runner
+from kirocrew.dashboard.feed import Feed
+from kirocrew.events import Events
+from kirocrew.home import Home
+from kirocrew.settings import Settings
+from kirocrew.store import Store
+from kirocrew.tasks import Tasks
+
+Service = Callable[[], Coroutine[Any, Any, object]]
+
+
+class Gateway:
+    """Make it, attach the features, `recover`, listen, and then `begin`."""
+
+    def __init__(self, home: Home, clock: Clock | None = None) -> None:
+        home.create()
+        self.home = home
+        self.clock = clock or Clock()
+        self.config = Config(home.config)
+        self.events = Events()
+        self.store = Store(home, self.config, self.clock, self.events)
+        self.db, self.run = self.store.db, self.store.run
+        home.address.unlink(missing_ok=True)  # Left by a crash. The folder is ours now.
+        self.runner = Runner(self.store)
+        self.feed = Feed(self.store)
+        self.tasks = Tasks()
+        self.services: list[Service] = []
+        """Each is started once the gateway listens, and cancelled when it closes."""
+        self.port = 0
+        self.started_at = self.clock.now()
+        self.cli_token = tokens.new_secret()
+        """The owner's token for the CLI, which finds it in the data folder. It dies with the process."""
+        self.leaving = asyncio.Event()
+        self.restart_wanted = False
+        self._passes: asyncio.Task[None] | None = None
+        self.events.subscribe(SlotErased, lambda event: self.tasks.start(self._erase(event)))
+
+    @property
+    def settings(self) -> Settings:
+        return self.config.settings
+
+    @property
+    def default_agent(self) -> str:
+        return catalog.default(self.settings)
+
+    @property
+    def local_url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def url(self) -> str:
+        """Where a person reaches the dashboard."""
+        return self.settings.server.public_url.rstrip("/") or self.local_url
+
+    async def recover(self) -> None:
+        await self.run(boot.recover)
+
+    def begin(self) -> None:
+        self.runner.begin(f"{self.local_url}/api/mcp")
+        self._follow_resume_switch()
+        self.config.watchers.append(self._apply_settings)
+        for service in self.finish_erasing, *self.services:
+            self.tasks.start(service())
+
+    async def close(self) -> None:
+        """Open turns stay open, as after a crash: the next start closes and resumes them."""
+        await self.tasks.close()
+        await self.runner.close()
+        await self.store.close()
+
+    async def finish_erasing(self) -> None:
+        while self.db.value("SELECT 1 FROM slots WHERE erased"):
+            await self.store.insist(erasure.delete_piece)
+
+    async def _erase(self, event: SlotErased) -> None:
+        await asyncio.to_thread(shutil.rmtree, state_folder(self.home, event.slot.id), ignore_errors=True)
+        await self.finish_erasing()
+
+    async def _apply_settings(self) -> None:
+        self.runner.seats.fill()
+        self._follow_resume_switch()
+        await self.run(armed.drop_unwanted, notify=False)
+
+    def _follow_resume_switch(self) -> None:
+        if self.settings.dashboard.resume_interrupted_turns and self._passes is None:
+            # By name, and only now: with the switch off, the code that resumes unasked is not even loaded.
+            passes = importlib.import_module("kirocrew.dashboard.restart_resume")
+            self._passes = self.tasks.start(passes.run(self))

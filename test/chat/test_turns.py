@@ -1,0 +1,207 @@
+"""Sending, streaming, the queue, Stop and Resume."""
+
+import psutil
+import pytest
+from support.crew import until
+
+
+def said(rows):
+    return [(row["role"], row["meta"].get("kind") if row["role"] == "error" else row["content"]) for row in rows]
+
+
+def gone(entry):
+    return not psutil.pid_exists(entry["pid"])
+
+
+async def test_a_reply_streams_as_server_sent_events_and_is_stored(crew, script):
+    script.then({"think": "hm"}, "Hello ", {"tool": "ls", "output": "a.txt"}, "there.")
+    frames = (await crew.request("POST", "/api/chat", {"message": "Say hello\nplease", "slot": "main"})).frames
+    assert "".join(frame["content"] for frame in frames[:-1] if frame["type"] == "chunk") == "Hello there."
+    assert frames[-2]["ending"] == "completed"
+    assert frames[-1] == "[DONE]"
+    rows = await crew.rows()
+    assert said(rows) == [
+        ("user", "Say hello\nplease"),
+        ("system", "hm"),
+        ("assistant", "Hello "),
+        ("tool", "ls"),
+        ("assistant", "there."),
+    ]
+    assert (rows[3]["meta"]["status"], rows[3]["meta"]["output"]) == ("completed", "a.txt")
+    assert script.prompts == ["Say hello\nplease"]
+    assert (await crew.summary())["title"] == "Say hello"
+
+
+async def test_the_turn_goes_on_when_its_reader_hangs_up(crew, script):
+    script.then("one ", {"wait": "go"}, "two")
+    headers = {"Authorization": f"Bearer {crew.token}"}
+    response = await crew.http.post(f"{crew.url}/api/chat", json={"message": "hi", "slot": "main"}, headers=headers)
+    await response.content.readline()
+    response.close()
+    script.open("go")
+    assert said(await crew.settled())[-1] == ("assistant", "one two")
+
+
+async def test_a_snapshot_holds_streamed_text_that_is_not_stored_yet(crew, script):
+    script.then("so far ", {"wait": "never"})
+    async with crew.socket() as socket:
+        await crew.send("hi")
+        while (await socket.receive_json())["type"] != "chat_chunk":
+            pass
+        assert (await crew.rows())[-1]["content"] == "so far "
+
+
+async def test_a_secret_split_across_chunks_is_never_sent_or_stored(crew, script):
+    script.then("the key is AKIAIOSF", "ODNN7EXAMPL2 ok")
+    answer = await crew.request("POST", "/api/chat", {"message": "hi", "slot": "main"})
+    assert b"AKIA" not in answer.body
+    assert "AKIA" not in (await crew.rows())[-1]["content"]
+
+
+async def test_each_chat_has_a_working_folder_of_its_own_outside_the_data_folder(crew, script):
+    await crew.chat("hi", "a")
+    await crew.chat("hi", "b")
+    first, second = (entry["cwd"] for entry in script.log("new"))
+    assert first != second
+    assert not first.startswith(f"{crew.home.path}/")
+
+
+async def test_messages_sent_during_a_turn_run_in_order_and_can_be_changed(crew, script):
+    script.then({"wait": "go"}, "done")
+    await crew.send("first")
+    second, third, _ = [await crew.send(text) for text in ("second", "third", "fourth")]
+    assert second["queued"]
+    await crew.ok("PATCH", f"/api/chat/slots/main/queue/{second['id']}", {"content": "2nd"})
+    await crew.ok("DELETE", f"/api/chat/slots/main/queue/{third['id']}")
+    script.open("go")
+    await crew.settled()
+    assert script.prompts == ["first", "2nd", "fourth"]
+    answer = await crew.request("DELETE", f"/api/chat/slots/main/queue/{second['id']}")
+    assert answer.refusal == (404, "queue_item_not_found")
+
+
+async def test_a_failure_pauses_the_queue_and_a_new_message_goes_ahead_of_it(crew, script):
+    script.then({"wait": "go"}, {"fail": {"message": "something odd"}})
+    await crew.send("first")
+    await crew.send("queued")
+    script.open("go")
+    summary = await crew.reaches("failed")
+    assert (summary["queue_depth"], summary["interrupted"], summary["ending"]) == (1, True, "turn_failed")
+    assert [each["kind"] for each in await crew.notifications()] == ["turn_failed"]
+    await crew.chat("ahead")
+    assert script.prompts == ["first", "ahead", "queued"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "ending", "words"),
+    [
+        ([{"stop": "end_turn"}], "turn_failed", "no reply"),
+        (["half", {"stop": "max_tokens"}], "turn_failed", "token limit"),
+        ([{"stop": "refusal"}], "refusal", "declined"),
+        (["half", {"exit": 3}], "retry_invited", "status 3"),
+    ],
+)
+async def test_a_failure_is_never_shown_as_success(crew, script, steps, ending, words):
+    script.then(*steps)
+    rows = await crew.chat("hi")
+    assert rows[-1]["meta"]["kind"] == ending
+    assert words in rows[-1]["content"]
+    assert [row["content"] for row in rows if row["role"] == "assistant"] == [s for s in steps if s == "half"]
+
+
+async def test_a_missing_agent_command_is_named_with_its_remedy(stopped_crew):
+    stopped_crew.configure({"agents.scripted.command": ["no-such-agent"]})
+    crew = await stopped_crew.start()
+    error = (await crew.chat("hi"))[-1]
+    assert error["meta"]["kind"] == "session_start_failed"
+    assert "`no-such-agent` was not found. Install it" in error["content"]
+
+
+async def test_a_message_that_never_reached_the_agent_is_given_with_the_next(crew, script):
+    await crew.chat("first")
+    await crew.act("stop")
+    (script.folder / "broken").touch()
+    assert (await crew.chat("lost on the way"))[-1]["meta"]["kind"] == "session_start_failed"
+    (script.folder / "broken").unlink()
+    await crew.chat("third")
+    assert "lost on the way" in script.prompts[-1]
+    assert "first" not in script.prompts[-1]
+
+
+async def test_stop_keeps_the_output_pauses_the_queue_and_leaves_no_process(crew, script):
+    script.then({"spawn": True}, "partial ", {"wait": "never"})
+    await crew.send("work")
+    await crew.send("queued")
+    await crew.row(holding="partial")
+    assert (await crew.act("stop")).json == {"ok": True}
+    assert said(await crew.settled()) == [("user", "work"), ("assistant", "partial "), ("error", "stopped")]
+    assert script.log("cancel")
+    assert all(map(gone, script.log("start") + script.log("child")))
+    assert (await crew.summary())["queue_depth"] == 1
+    assert await crew.notifications() == []
+
+
+async def test_stop_ends_an_agent_that_does_not_yield(crew, script):
+    script.then("busy ", {"hang": True})
+    await crew.send("work")
+    await crew.row(holding="busy")
+    await crew.act("stop")
+    assert (await crew.act("continue")).refusal == (409, "slot_stopping")
+    await until(lambda: script.log("cancel"))
+    crew.clock.skip(5)
+    assert said(await crew.settled())[-1] == ("error", "stopped")
+    assert gone(script.log("start")[0])
+
+
+async def test_stop_while_the_agent_starts_sends_it_no_prompt(crew, script):
+    (script.folder / "hold-start").touch()
+    await crew.send("work")
+    await until(lambda: script.log("start"))
+    await crew.act("stop")
+    (script.folder / "hold-start").unlink()
+    assert said(await crew.settled()) == [("user", "work"), ("error", "stopped")]
+    assert gone(script.log("start")[0])
+    assert script.prompts == []
+
+
+async def test_a_message_sent_while_a_turn_is_stopping_runs_next(crew, script):
+    script.then("busy ", {"hang": True})
+    await crew.send("work")
+    await crew.row(holding="busy")
+    await crew.act("stop")
+    assert "queued" not in await crew.send("instead")
+    await until(lambda: script.log("cancel"))
+    crew.clock.skip(5)
+    assert said(await crew.settled())[2:] == [("error", "stopped"), ("user", "instead"), ("assistant", "ok")]
+
+
+async def test_resume_gives_the_request_the_partial_answer_and_the_unknown_calls(crew, script):
+    script.then("step one ", {"tool": "deploy", "input": {"command": "make deploy"}, "wait": "never"})
+    script.then("step two ", {"exit": 1})
+    await crew.send("ship it")
+    await crew.row(role="tool")
+    await crew.act("stop")
+    await crew.settled()
+    for _ in range(2):
+        assert (await crew.act("continue")).json == {"ok": True, "slot": "main"}
+        await crew.settled()
+    prompt = script.prompts[2]
+    assert "[Original request]\nship it\n" in prompt
+    assert "[Your answer so far]\nstep one \n\nstep two \n" in prompt
+    assert "make deploy" in prompt
+    assert "Check before you repeat it" in prompt
+    assert "Stopped" not in prompt
+    assert [line["via"] for line in crew.audit("continue")] == ["dashboard"] * 2
+
+
+async def test_resume_is_refused_by_code_while_it_cannot_be(crew, script):
+    await crew.create()
+    assert (await crew.act("continue")).refusal == (409, "slot_empty")
+    script.then({"wait": "go"}, {"tool": "rm", "ask": True})
+    await crew.send("work")
+    assert (await crew.act("continue")).refusal == (409, "slot_running")
+    await crew.send("more")
+    assert (await crew.act("continue")).refusal == (409, "slot_queue_pending")
+    script.open("go")
+    await crew.reaches("needs_approval")
+    assert (await crew.act("continue")).refusal == (409, "slot_approval_pending")

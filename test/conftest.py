@@ -1,0 +1,50 @@
+"""The fixtures that most tests share: a scripted agent, and a gateway that uses it."""
+
+import contextlib
+import logging
+
+import aiohttp
+import pytest
+from support.crew import InProcess, OwnProcess
+from support.script import Script
+
+pytest_plugins = ["support.browser"]
+
+
+@pytest.fixture
+def script(tmp_path):
+    return Script(tmp_path / "script")
+
+
+@contextlib.asynccontextmanager
+async def _made(kind, folder, script):
+    # A new connection for each request, so that none is left over from before a restart.
+    connector = aiohttp.TCPConnector(force_close=True, limit=0)
+    async with aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as http:
+        crew = kind(folder, script, http)
+        try:
+            yield crew
+        finally:
+            await crew.end()
+
+
+@pytest.fixture
+async def stopped_crew(tmp_path, script, caplog):
+    """A gateway in this process, to configure and then `start`. An exception that it logs fails the test."""
+    async with _made(InProcess, tmp_path, script) as crew:
+        yield crew
+    records = caplog.get_records("call") + caplog.records
+    faults = [record for record in records if record.levelno >= logging.ERROR]
+    assert not [record.getMessage() for record in faults if record.exc_info or "Traceback" in record.getMessage()]
+
+
+@pytest.fixture
+async def crew(stopped_crew):
+    return await stopped_crew.start()
+
+
+@pytest.fixture
+async def real_crew(tmp_path, script):
+    """A gateway in a process of its own, to configure and then `start`."""
+    async with _made(OwnProcess, tmp_path, script) as crew:
+        yield crew
