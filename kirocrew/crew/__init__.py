@@ -1,0 +1,1 @@
+"""Work that goes on without a person: plans, sub-agents and mates."""
