@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import http.client
 import json
+import urllib.parse
 from collections.abc import Iterator
 from typing import Any
 
@@ -71,3 +72,7 @@ def connect(even_if_stopped: bool = False) -> Iterator[Connection]:
             yield Connection(port, token)
     else:
         raise Refused("The gateway is not running. Start it with `kirocrew gateway`.", "gateway_not_running")
+
+
+def slot_path(chat: str) -> str:
+    return f"/api/chat/slots/{urllib.parse.quote(chat, safe='', errors='replace')}"
