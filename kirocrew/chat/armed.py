@@ -29,8 +29,15 @@ def find(db: Db, slot_id: SlotId) -> Armed | None:
     return db.one(Armed, f"{_SELECT} WHERE slot_id = ?", slot_id)
 
 
-def soonest_first(db: Db) -> list[Armed]:
-    return db.all(Armed, f"{_SELECT} ORDER BY due_at, slot_id")
+def due(db: Db, now: float) -> list[Armed]:
+    """One whose turn ended after `now` counts too: the clock was set back, and its time means nothing any more."""
+    ended_at = "(SELECT ended_at FROM turns WHERE turns.id = turn_id)"
+    return db.all(Armed, f"{_SELECT} WHERE due_at <= ? OR {ended_at} > ? ORDER BY due_at, slot_id", now, now)
+
+
+def next_due_at(db: Db) -> float | None:
+    due_at: float | None = db.value("SELECT min(due_at) FROM armed_resumes")
+    return due_at
 
 
 def cause(ending: Ending) -> str:
@@ -43,6 +50,8 @@ def wanted(tx: Tx, slot: Slot, outcome: Outcome) -> bool:
         return False
     if slot.app or slot.parent_id or slot.private or slot.stopped or slot.closed_at:
         return False
+    if outcome.ending is Ending.GATEWAY_RESTART_INTERRUPTION:
+        return bool(tx.value("SELECT is_on FROM resume_switch"))
     if outcome.ending is Ending.USAGE_LIMIT:
         return outcome.retry_after is not None
     if outcome.ending is Ending.TURN_TIMEOUT:
@@ -56,9 +65,9 @@ def arm(tx: Tx, slot: Slot, turn_id: TurnId, outcome: Outcome) -> bool:
     if attempt is None:
         budget.announce_spent(tx, slot)
         return False
+    slots.update(tx, slot.id, paused=False)  # There is budget again, so spending it anew gets a new notice.
     due_at = tx.now + _wait(tx, outcome, attempt)
     tx.insert("armed_resumes", slot_id=slot.id, turn_id=turn_id, ending=outcome.ending, attempt=attempt, due_at=due_at)
-    tx.touch(SlotChanged(slot.id))
     return True
 
 
@@ -79,8 +88,9 @@ def drop(tx: Tx, slot: Slot, notify: bool) -> None:
 
 
 def drop_unwanted(tx: Tx, notify: bool) -> None:
-    """Drops those that the settings no longer allow."""
-    for armed in soonest_first(tx):
+    """Records the switch, and drops the resumes that the settings no longer allow."""
+    tx.run("UPDATE resume_switch SET is_on = ?", tx.settings.dashboard.resume_interrupted_turns)
+    for armed in tx.all(Armed, _SELECT):
         if not resumes(armed.ending, tx.settings.dashboard):
             drop(tx, slots.get(tx, armed.slot_id), notify)
 

@@ -23,7 +23,6 @@ def next_attempt(tx: Tx, slot_id: SlotId) -> int | None:
 def spend(tx: Tx, slot_id: SlotId) -> None:
     tx.run("DELETE FROM resume_stamps WHERE slot_id = ? AND at < ?", slot_id, tx.now - _LONGEST_WINDOW_SECONDS)
     tx.insert("resume_stamps", slot_id=slot_id, at=tx.now)
-    slots.update(tx, slot_id, paused=False)
 
 
 def reset(tx: Tx, slot_id: SlotId) -> None:
@@ -31,7 +30,7 @@ def reset(tx: Tx, slot_id: SlotId) -> None:
 
 
 def announce_spent(tx: Tx, slot: Slot) -> None:
-    """Says so once, however many failures follow, until a person acts or a stamp is spent again."""
+    """Says so once, however many failures follow, until a person acts or a resume is armed again."""
     if slots.get(tx, slot.id).paused:
         return
     limit, window = tx.settings.dashboard.resume_retry_limit, tx.settings.dashboard.resume_retry_window_minutes

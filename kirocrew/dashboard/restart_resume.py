@@ -10,7 +10,7 @@ from kirocrew.chat import armed, budget, slots, turns
 from kirocrew.chat.endings import resumes
 from kirocrew.chat.events import ApprovalAsked, TurnEnded
 from kirocrew.dashboard.chat_handlers import continue_slot_turn
-from kirocrew.errors import ApiError, Code
+from kirocrew.errors import ApiError
 from kirocrew.gateway import Gateway
 from kirocrew.log import log
 from kirocrew.store import Tx
@@ -21,45 +21,54 @@ LONGEST_SLEEP_SECONDS = 15  # Due times are by the wall clock, which a sleeping 
 
 async def run(gateway: Gateway) -> None:
     news = asyncio.Event()
+
+    async def settings_changed() -> None:
+        news.set()
+
+    gateway.config.watchers.append(settings_changed)
     with gateway.events.subscribed(lambda _: news.set(), TurnEnded, ApprovalAsked):
-        if waiting := armed.soonest_first(gateway.db):
-            for resume in waiting:
-                if resume.due_at <= gateway.clock.now():
-                    gateway.runner.warm(slots.get(gateway.db, resume.slot_id))
+        if armed.next_due_at(gateway.db) is not None:
+            for resume in armed.due(gateway.db, gateway.clock.now()):
+                gateway.runner.warm(slots.get(gateway.db, resume.slot_id))
             await gateway.clock.sleep(gateway.settings.dashboard.resume_settle_seconds)
         while True:
             news.clear()
-            await gateway.clock.wait(news, await _resume_what_is_due(gateway))
+            await gateway.clock.wait(news, await resume_what_is_due(gateway))
 
 
-async def _resume_what_is_due(gateway: Gateway) -> float | None:
-    """Returns how long to sleep."""
-    for resume in armed.soonest_first(gateway.db):
-        if (wait := resume.due_at - gateway.clock.now()) > 0:
-            return min(wait, LONGEST_SLEEP_SECONDS)
+async def resume_what_is_due(gateway: Gateway) -> float | None:
+    """One pass. Returns how long to sleep before the next, unless there is news."""
+    for resume in armed.due(gateway.db, gateway.clock.now()):
         if turns.working(gateway.db) >= gateway.settings.agent.max_running:
             return LONGEST_SLEEP_SECONDS  # It stays armed and unspent, so another restart costs it nothing.
         try:
             await gateway.store.insist(resume_armed, resume)
+        except ApiError:
+            await gateway.store.insist(_give_up, resume)
         except Exception:  # noqa: BLE001 - one slot's failure must not end the pass
             log().exception("resume_failed", slot=resume.slot_id)
-            await gateway.store.insist(armed.drop, slots.get(gateway.db, resume.slot_id), notify=True)
-    return None
+            await gateway.store.insist(_give_up, resume)
+    due_at = armed.next_due_at(gateway.db)
+    return None if due_at is None else min(max(due_at - gateway.clock.now(), 0), LONGEST_SLEEP_SECONDS)
 
 
 def resume_armed(tx: Tx, resume: armed.Armed) -> None:
+    """A refusal undoes all of it, so it writes no row and costs no budget."""
     if armed.find(tx, resume.slot_id) != resume:
         return  # Somebody stopped, sent or resumed first.
     slot = slots.get(tx, resume.slot_id)
     cause = armed.cause(resume.ending)
-    lapsed = cause == "error" and tx.now - resume.due_at > LAPSE_SECONDS
-    if lapsed or not resumes(resume.ending, tx.settings.dashboard):
-        armed.drop(tx, slot, notify=lapsed)
-        return
-    try:
+    if not resumes(resume.ending, tx.settings.dashboard):
+        armed.drop(tx, slot, notify=False)
+    elif cause == "error" and tx.now - resume.due_at > LAPSE_SECONDS:
+        armed.drop(tx, slot, notify=True)
+    elif budget.next_attempt(tx, slot.id) is None:
+        armed.drop(tx, slot, notify=False)
+        budget.announce_spent(tx, slot)
+    else:
         continue_slot_turn(tx, GATEWAY, slot.id, f"{cause}_resume", automatic=True)
-    except ApiError as refusal:
-        spent = refusal.code is Code.RESUME_BUDGET_SPENT
-        armed.drop(tx, slot, notify=not spent)
-        if spent:
-            budget.announce_spent(tx, slot)
+
+
+def _give_up(tx: Tx, resume: armed.Armed) -> None:
+    if armed.find(tx, resume.slot_id) == resume:
+        armed.drop(tx, slots.get(tx, resume.slot_id), notify=True)
