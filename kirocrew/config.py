@@ -30,6 +30,7 @@ def save(file: Path, changes: Mapping[str, object]) -> Settings:
     load(file)
     document = tomlkit.parse(_text(file))
     for key, value in changes.items():
+        kind = _type_of(key)
         *sections, name = key.split(".")
         table: Any = document
         for section in sections:
@@ -40,7 +41,7 @@ def save(file: Path, changes: Mapping[str, object]) -> Settings:
             table.pop(name, None)
             continue
         try:
-            table[name] = _checked_at(key, value)
+            table[name] = _checked(value, kind, key)
         except tomlkit.exceptions.ConvertError as error:
             raise ApiError(Code.INVALID_SETTING, f"{key}: {error}") from error
     settings = validate(document.unwrap())
@@ -60,6 +61,10 @@ def validate(values: dict[str, Any]) -> Settings:
         raise ApiError(Code.INVALID_SETTING, str(error).replace("$.", "")) from error
 
 
+def holds_text(key: str) -> bool:
+    return isinstance(_type_of(key), inspect.StrType | inspect.LiteralType)
+
+
 def _text(file: Path) -> str:
     return file.read_text("utf-8-sig") if file.exists() else ""
 
@@ -75,11 +80,11 @@ def _part(table: inspect.Type, name: str, key: str) -> inspect.Type:
     return kind.type if isinstance(kind, inspect.Metadata) else kind
 
 
-def _checked_at(key: str, value: object) -> object:
+def _type_of(key: str) -> inspect.Type:
     kind = inspect.type_info(Settings)
     for name in key.split("."):
         kind = _part(kind, name, key)
-    return _checked(value, kind, key)
+    return kind
 
 
 def _checked(value: object, kind: inspect.Type, key: str) -> object:

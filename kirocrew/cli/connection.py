@@ -4,19 +4,28 @@ import contextlib
 import fcntl
 import http.client
 import json
+import time
 import urllib.parse
 from collections.abc import Iterator
 from typing import Any
 
 import click
 
+from kirocrew.errors import ApiError, Code
 from kirocrew.home import Home
+
+START_SECONDS = 30
 
 
 class Refused(click.ClickException):
     def __init__(self, message: str, code: str) -> None:
         super().__init__(f"{message} [{code}]")
         self.code = code
+
+
+class NotRunning(Refused):
+    def __init__(self) -> None:
+        super().__init__("The gateway is not running. Start it with `kirocrew gateway`.", "gateway_not_running")
 
 
 class Connection:
@@ -47,16 +56,34 @@ class Connection:
 
 def running(home: Home) -> Connection | None:
     """The lock tells whether a gateway runs: after a crash, another program may have its port."""
-    try:
-        with home.lock.open("rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
+    deadline = time.monotonic() + START_SECONDS
+    while _locked(home):
         with contextlib.suppress(FileNotFoundError):
             address = json.loads(home.address.read_bytes())
             return Connection(address["port"], address["token"])
-    except FileNotFoundError:
-        pass
+        if time.monotonic() > deadline:
+            raise ApiError(Code.GATEWAY_RUNNING, f"{home.path}; it does not answer")
+        time.sleep(0.02)  # It is starting or leaving, or another command stands in for it.
     return None
+
+
+def wait_for_new(home: Home, old: Connection | None) -> Connection:
+    """A gateway other than the old one, once it listens."""
+    deadline = time.monotonic() + START_SECONDS
+    while time.monotonic() < deadline:
+        if (new := running(home)) and not (old and new.token == old.token):
+            return new
+        time.sleep(0.02)
+    raise Refused("The gateway did not come up. `kirocrew doctor` looks for why.", "gateway_unreachable")
+
+
+def _locked(home: Home) -> bool:
+    try:
+        with contextlib.suppress(FileNotFoundError), home.lock.open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
 
 
 @contextlib.contextmanager
@@ -71,7 +98,7 @@ def connect(even_if_stopped: bool = False) -> Iterator[Connection]:
         with stand_in(home) as (port, token):
             yield Connection(port, token)
     else:
-        raise Refused("The gateway is not running. Start it with `kirocrew gateway`.", "gateway_not_running")
+        raise NotRunning
 
 
 def slot_path(chat: str) -> str:

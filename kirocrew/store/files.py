@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import sqlite3
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -55,32 +56,52 @@ def open_reader(file: Path) -> sqlite3.Connection:
 
 
 def open_writer(home: Home, migrations: Path = MIGRATIONS) -> sqlite3.Connection:
-    steps = sorted(migrations.glob("[0-9]*"))
-    try:
+    steps = _steps(migrations)
+    with _coded(home.store), contextlib.ExitStack() as on_failure:
         if not home.store.exists():
             _create(home.store, steps)
-        if home.store.stat().st_size == 0:  # SQLite would take it for a new store, and delete its log.
-            raise ApiError(Code.STORE_DAMAGED, f"{home.store}: the file is empty")
-        with contextlib.ExitStack() as on_failure:
-            connection = connect(home.store)
-            on_failure.callback(connection.close)
-            version = check(connection, home.store, len(steps), home.store.stat().st_size <= CHECKED_AT_OPEN_BYTES)
-            for pragma in "journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "journal_size_limit=8000000":
-                connection.execute(f"PRAGMA {pragma}")
-            if version < len(steps):
-                home.backups.mkdir(0o700, exist_ok=True)
-                with contextlib.closing(connect(home.backups / f"before-format-{len(steps)}.db")) as backup:
-                    connection.backup(backup)
-                _migrate(connection, steps, version)
-            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
-            on_failure.pop_all()
-            return connection
+        connection = on_failure.enter_context(contextlib.closing(_connect_existing(home.store)))
+        version = _check(connection, home.store, len(steps), home.store.stat().st_size <= CHECKED_AT_OPEN_BYTES)
+        for pragma in "journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "journal_size_limit=8000000":
+            connection.execute(f"PRAGMA {pragma}")
+        if version < len(steps):
+            home.backups.mkdir(0o700, exist_ok=True)
+            with contextlib.closing(connect(home.backups / f"before-format-{len(steps)}.db")) as backup:
+                connection.backup(backup)
+            _migrate(connection, steps, version)
+        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
+        on_failure.pop_all()
+        return connection
+
+
+def check_file(file: Path) -> None:
+    """Reads every page, and raises unless it is a sound store that this version can open."""
+    with _coded(file), contextlib.closing(_connect_existing(file)) as connection:
+        _check(connection, file, len(_steps(MIGRATIONS)), every_page=True)
+
+
+@contextlib.contextmanager
+def _coded(file: Path) -> Iterator[None]:
+    try:
+        yield
     except sqlite3.Error as error:
-        raise storage_error(error, home.store) or error from error
+        raise storage_error(error, file) or error from error
+    except OSError as error:
+        raise ApiError(Code.STORAGE_FAILED, f"{file}: {error.strerror}") from error
 
 
-def check(connection: sqlite3.Connection, file: Path, newest: int, every_page: bool) -> int:
-    """The store's format number, if it is a sound store that this version can open."""
+def _steps(migrations: Path) -> list[Path]:
+    return sorted(migrations.glob("[0-9]*"))
+
+
+def _connect_existing(file: Path) -> sqlite3.Connection:
+    if file.stat().st_size == 0:  # SQLite would take it for a new store, and delete its log.
+        raise ApiError(Code.STORE_DAMAGED, f"{file}: the file is empty")
+    return connect(file)
+
+
+def _check(connection: sqlite3.Connection, file: Path, newest: int, every_page: bool) -> int:
+    """Returns the store's format number."""
     if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise ApiError(Code.STORE_DAMAGED, f"{file}: not a KiroCrew store")
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]

@@ -45,7 +45,8 @@ def command(port: int, no_open: bool) -> None:
     gateway = uvloop.run(server.serve(home, port, announce))
     if gateway.restart_wanted:
         os.execv(
-            sys.executable, [sys.executable, "-m", "kirocrew", "gateway", "--port", str(gateway.port), "--no-open"]
+            sys.executable,
+            [sys.executable, "-P", "-m", "kirocrew", "gateway", "--port", str(gateway.port), "--no-open"],
         )
 
 
