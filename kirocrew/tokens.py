@@ -107,6 +107,11 @@ def sign_in(tx: Tx, link: str, browser: str) -> Minted:
     return mint(tx, Caller(CallerKind.PERSON, "link"), TokenKind.BROWSER, browser)
 
 
+def check_unrevoked(db: Db, caller: Caller) -> None:
+    if caller.token_id is not None and not db.value("SELECT 1 FROM tokens WHERE id = ?", caller.token_id):
+        raise ApiError(Code.AUTH_REQUIRED)
+
+
 def note_use(tx: Tx, token_id: TokenId) -> None:
     tx.run("UPDATE tokens SET used_at = ? WHERE id = ?", tx.now, token_id)
 

@@ -67,6 +67,10 @@ class Feed:
             self._bytes -= len(self._frames.popleft().json)
         self._news.set()
 
+    def forget_app(self, name: str) -> None:
+        """So that the next app of that name cannot catch up on what the last one heard."""
+        self._frames = deque(msgspec.structs.replace(f, app=None) if f.app == name else f for f in self._frames)
+
     def has(self, n: int) -> bool:
         """Whether every frame after that number is still here."""
         return 0 <= self.n - n <= len(self._frames)

@@ -7,10 +7,12 @@ from urllib.parse import urlsplit
 from aiohttp import hdrs, web
 
 from kirocrew import tokens
+from kirocrew.apps import registry
 from kirocrew.callers import Caller, CallerKind
 from kirocrew.dashboard.routes.table import OWNER, Route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
+from kirocrew.store import Tx
 
 LOOPBACK = frozenset({"127.0.0.1", "localhost", "[::1]"})
 USE_NOTED_EVERY_SECONDS = 60
@@ -54,13 +56,29 @@ def authorize(gateway: Gateway, request: web.Request, route: Route, caller: Call
     assert route.who
     if caller.kind not in route.who:
         raise ApiError(Code.OWNER_ONLY if route.who == OWNER else Code.APP_PERMISSION_NOT_DECLARED)
+    if caller.app is None:
+        return
+    path = request.rel_url.path_safe  # As the router read it: an encoded slash divides nothing.
+    if path.startswith("/api/apps/"):
+        if not path.startswith(f"/api/apps/{caller.app}/"):
+            raise ApiError(Code.OWNER_ONLY)
+    elif path != "/api/ws" and not registry.permissions_of(gateway.db, caller.app).covers(path):
+        raise ApiError(Code.APP_PERMISSION_NOT_DECLARED, f"permissions.api in app.json must cover {route.path}")
+    if route.approves:
+        registry.require(gateway.db, caller, "sessionApproval")
+
+
+def _note_use(tx: Tx, token: tokens.Token) -> None:
+    tokens.note_use(tx, token.id)
+    if token.app:
+        registry.note_use(tx, token.app)
 
 
 def _holder(gateway: Gateway, secret: str) -> Caller | None:
     now = gateway.clock.now()
     if token := tokens.find(gateway.db, secret, now):
         if abs(now - (token.used_at or 0)) > USE_NOTED_EVERY_SECONDS:
-            gateway.run(tokens.note_use, token.id).add_done_callback(asyncio.Future.exception)
+            gateway.run(_note_use, token).add_done_callback(asyncio.Future.exception)
         return token.caller()
     if secrets.compare_digest(tokens.digest(secret), tokens.digest(gateway.cli_token)):
         return Caller(CallerKind.PERSON, "cli")

@@ -7,14 +7,16 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import msgspec
 from aiohttp import web
 
+from kirocrew import tokens
+from kirocrew.apps import AppSignedOut
 from kirocrew.callers import Caller
 from kirocrew.chat.model import Slot
 from kirocrew.dashboard.chat_api import ownership, validators
-from kirocrew.dashboard.routes.table import Route
+from kirocrew.dashboard.routes import idempotency
+from kirocrew.dashboard.routes.table import Ok, Route
 from kirocrew.errors import ApiError, Code, ErrorCode
 from kirocrew.gateway import Gateway
 from kirocrew.store import Refusal, Tx
-from kirocrew.tokens import TokenRevoked
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -27,6 +29,8 @@ class Call:
     """Absent on a route that is open to anyone."""
     slot: Slot
     """The slot that the path names, which has passed the gate."""
+    route: Route
+    key: idempotency.Key | None = None
 
     def __init__(self, gateway: Gateway, request: web.Request) -> None:
         self.gateway = gateway
@@ -37,7 +41,23 @@ class Call:
         self, operation: Callable[Concatenate[Tx, Caller, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> Awaitable[T]:
         """Runs an operation as this caller."""
-        return self.gateway.run(operation, self.caller, *args, **kwargs)
+        if self.key is None and self.caller.is_person:
+            return self.gateway.run(operation, self.caller, *args, **kwargs)
+        key = self.key if self.key and not self.key.claimed else None
+        if key:
+            key.claimed = True
+
+        def guarded(tx: Tx) -> T:
+            tokens.check_unrevoked(tx, self.caller)  # The transition before this one may have revoked it.
+            if key:
+                key.refuse_repeat(tx, tx.now)
+            result = operation(tx, self.caller, *args, **kwargs)
+            if key:  # In one commit with what it stands for, and with the answer if that is known by now.
+                answers = self.route.answers
+                key.record(tx, result if type(result) in answers else Ok() if answers == (Ok,) else None)
+            return result
+
+        return self.gateway.run(guarded)
 
     def number(self, name: str, missing: ErrorCode) -> int:
         """A numeric id in the path. Anything else there names nothing."""
@@ -50,18 +70,28 @@ class Call:
     def until_revoked(self) -> Iterator[None]:
         """For a stream: its connection is cut when the caller's token is revoked."""
 
-        def revoked(event: TokenRevoked) -> None:
-            if event.token.id == self.caller.token_id and self.request.transport:
+        def revoked(event: tokens.TokenRevoked | AppSignedOut) -> None:
+            caller = self.caller
+            ours = event.name == caller.app if isinstance(event, AppSignedOut) else event.token.id == caller.token_id
+            if ours and self.request.transport:
                 self.request.transport.abort()
 
-        with self.gateway.events.subscribed(revoked, TokenRevoked):
+        with self.gateway.events.subscribed(revoked, tokens.TokenRevoked, AppSignedOut):
             yield
 
 
 async def dispatch(route: Route, call: Call) -> web.StreamResponse:
+    call.route = route
     try:
+        if (key := call.request.headers.get(idempotency.HEADER)) and route.takes_key:
+            call.key = idempotency.Key.of(call.caller, key)
         arguments = await _arguments(route, call)
         answer = await route.handler(call, **arguments)
+        if call.key and not call.key.answered and not isinstance(answer, web.StreamResponse):
+            with contextlib.suppress(ApiError):  # The work is done, and a full disk must not say otherwise.
+                await call.gateway.run(call.key.record, answer)
+    except idempotency.Repeated as repeated:
+        return repeated.response()
     except Refusal as refusal:
         if not refusal.traced:  # It came from a read, outside any transition.
             with contextlib.suppress(ApiError):
@@ -75,6 +105,11 @@ def json_response(value: object, status: int = 200) -> web.Response:
 
 
 async def _arguments(route: Route, call: Call) -> dict[str, Any]:
+    raw = None
+    if call.key and call.key.first(call.db, now := call.gateway.clock.now()):
+        # Ahead of the gate: the first answer holds even if its chat has been closed since.
+        raw = await _read(route, call)
+        call.key.refuse_repeat(call.db, now)
     name = call.request.match_info.get("slot")
     if name is not None:
         call.slot = ownership.by_name(call.db, call.caller, name)
@@ -83,8 +118,10 @@ async def _arguments(route: Route, call: Call) -> dict[str, Any]:
         if route.query:
             given = {key: value for key, value in call.request.query.items() if value}
             arguments["query"] = validators.parse(route.query, given, from_text=True)
+        if raw is None and (route.body or call.key):
+            raw = await _read(route, call)
         if route.body:
-            arguments["body"] = _parse(route.body, await _read(call.request, route.max_body_bytes), call)
+            arguments["body"] = _parse(route.body, raw or b"", call)
     except ApiError:
         if name is not None:  # A slot that was replaced while its body came is a 404 before it is anything else.
             ownership.by_id(call.db, call.caller, call.slot.id)
@@ -92,18 +129,26 @@ async def _arguments(route: Route, call: Call) -> dict[str, Any]:
     return arguments
 
 
-async def _read(request: web.Request, limit: int) -> bytes:
+async def _read(route: Route, call: Call) -> bytes:
+    request, limit = call.request, route.max_body_bytes
     too_large = (request.content_length or 0) > limit
     body = bytearray()
     try:
         while not too_large and not request.content.at_eof():
-            body += await request.content.readany()
+            if request.content.is_eof() or route.who is None:
+                body += await request.content.readany()
+            else:
+                with call.until_revoked():
+                    body += await request.content.readany()
             too_large = len(body) > limit
     except (web.RequestPayloadError, ConnectionError) as error:
         raise ApiError(Code.BAD_REQUEST, "the body was cut short or could not be decoded") from error
     if too_large:
         raise ApiError(Code.BODY_TOO_LARGE, f"at most {limit:,} bytes")
-    return bytes(body)
+    raw = bytes(body)
+    if call.key:
+        call.key.bind(request, raw)
+    return raw
 
 
 def _parse(kind: Any, raw: bytes, call: Call) -> object:

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from aiohttp import WSMsgType, web
 from msgspec import Struct
 
+from kirocrew import apps
 from kirocrew.dashboard import feed
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.slots import summaries
@@ -46,6 +47,7 @@ async def serve_socket(
 async def events(call: Call, query: Position) -> web.WebSocketResponse:
     """Frames `{type, data, n}`: first `slots`, or with `after` what was missed. `resync` says to take new snapshots."""
     source = call.gateway.feed
+    granted = apps.permissions_of(call.db, call.caller.app) if call.caller.app else None
 
     async def send_all(socket: web.WebSocketResponse) -> None:
         async def snapshot() -> int:
@@ -60,6 +62,7 @@ async def events(call: Call, query: Position) -> web.WebSocketResponse:
                 await socket.send_frame(feed.encode("resync", {}, n), WSMsgType.TEXT)
                 n = await snapshot()
             for frame in frames or ():
-                await socket.send_frame(frame.json, WSMsgType.TEXT)
+                if granted is None or granted.hears(frame.type):
+                    await socket.send_frame(frame.json, WSMsgType.TEXT)
 
     return await serve_socket(call, send_all)

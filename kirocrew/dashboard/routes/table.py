@@ -1,8 +1,10 @@
 """What a route is: who may call it, what it takes and what it answers, all declared beside its handler."""
 
 import dataclasses
+import functools
+import types
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct
 
@@ -32,6 +34,17 @@ class Route:
     approves: bool
     """It answers an approval or sets a mode."""
     max_body_bytes: int
+
+    @functools.cached_property
+    def answers(self) -> tuple[Any, ...]:
+        """The types that the handler may return."""
+        declared = self.handler.__annotations__["return"]
+        return get_args(declared) if isinstance(declared, types.UnionType) else (declared,)
+
+    @property
+    def takes_key(self) -> bool:
+        """Whether it honours `Idempotency-Key`. An owner's answers are never stored: some hold a secret."""
+        return self.method != "GET" and CallerKind.APP in (self.who or ()) and self.path.startswith("/api/")
 
     @property
     def body(self) -> Any:
