@@ -1,0 +1,128 @@
+"""One data folder, and the gateways that are started on it and killed."""
+
+import asyncio
+import contextlib
+import json
+import random
+import shutil
+import sqlite3
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
+
+import aiohttp
+import psutil
+from support.crew import PATIENCE, OwnProcess
+
+from campaign.ledger import Ledger
+from campaign.load import Client
+
+CLIENTS = [Client] * 3
+SETTINGS = {
+    "dashboard.resume_interrupted_turns": True,
+    "dashboard.resume_retry_limit": 20,
+    "dashboard.resume_settle_seconds": 0,
+    "dashboard.resume_backoff_seconds": 1,
+    "spend.daily_unattended_turns": 1_000_000,
+}
+SHARE_IN_LAUNCH = 0.15
+LONGEST_LIFE = 1.5
+"""In launch times, as every wait here is, so that a slow machine sees the same mix as a quick one."""
+
+
+class Lane:
+    def __init__(self, folder, seed, http):
+        self.folder, self.ledger, self.dice = folder.resolve(), Ledger(), random.Random(seed)
+        self.kills, self.seen = Counter(), Counter()
+        self.prompt_log = folder / "prompts.jsonl"
+        command = [sys.executable, "-IS", str(Path(__file__).with_name("agent.py")), str(self.prompt_log), str(seed)]
+        self.crew = OwnProcess(folder, SimpleNamespace(command=command, env={}), http)
+        self.crew.configure(SETTINGS)
+        self.prompt_log.touch()
+        self.clients = [
+            kind(self.crew, self.ledger, random.Random(f"{seed}/{number}"), f"chat{number}")
+            for number, kind in enumerate(CLIENTS)
+        ]
+        self._launch_seconds = 0.0
+
+    async def kill_once(self):
+        self.crew.port = 0
+        in_launch, when = self.dice.random() < SHARE_IN_LAUNCH, self.dice.random()
+        if in_launch and self._launch_seconds:
+            await self._kill_in_launch(when**0.3)  # Mostly late: imports come first, and the store last.
+        else:
+            await self._kill_under_load(when)
+        if self.crew.process.returncode != -9:
+            self.ledger.faults["other faults"].add(f"the gateway ended by itself: {self.crew.stderr[-1000:]}")
+
+    async def _kill_in_launch(self, when):
+        earlier = self.crew.process
+        starting = asyncio.create_task(self.crew.start())
+        while self.crew.process is earlier:
+            await asyncio.sleep(0.001)
+        await asyncio.sleep(when * self._launch_seconds)
+        self.kills["in launch" if starting.cancel() else "under load"] += 1
+        self.crew.process.kill()
+        await asyncio.wait([starting])
+        await self.crew.process.communicate()
+
+    async def _kill_under_load(self, when):
+        began = time.monotonic()
+        await self.crew.start()
+        self._launch_seconds = time.monotonic() - began
+        working = [asyncio.create_task(client.work(self._launch_seconds / 15)) for client in self.clients]
+        await asyncio.sleep(when * LONGEST_LIFE * self._launch_seconds)
+        self.crew.process.kill()
+        for task in working:
+            task.cancel()
+        for error in await asyncio.gather(*working, return_exceptions=True):
+            if not isinstance(error, asyncio.CancelledError):
+                self.ledger.faults["other faults"].add(repr(error))
+        await self.crew.process.communicate()
+        self.kills["under load"] += 1
+
+    async def inspect(self):
+        """Between a kill and the next start. It reads a copy, since opening the store would recover it."""
+        await self._find_orphans()
+        prompts = [json.loads(line) for line in self.prompt_log.read_text().splitlines()]
+        places = {kind: query for client in self.clients for kind, query in client.places.items()}
+        with tempfile.TemporaryDirectory() as copy:
+            for file in self.crew.home.path.glob(f"{self.crew.home.store.name}*"):
+                shutil.copy(file, copy)
+            with contextlib.closing(sqlite3.connect(Path(copy) / self.crew.home.store.name)) as db:
+                self.ledger.compare(db, prompts, places)
+                endings = db.execute("SELECT coalesce(ending, 'open'), count(*) FROM turns GROUP BY 1")
+                resumes = db.execute("SELECT detail ->> 'via', count(*) FROM audit WHERE event = 'continue' GROUP BY 1")
+                self.seen = Counter(
+                    {f"turns {ending}": count for ending, count in endings}
+                    | {f"resumes via {via}": count for via, count in resumes}
+                )
+        self.seen["prompts"] = len(prompts)
+        errors = self.crew.stderr.split("Traceback")[1:]
+        self.ledger.faults["other faults"].update(f"Traceback{error[:3000]}" for error in errors)
+
+    async def _find_orphans(self):
+        """Whatever an agent starts has a working folder under ours."""
+        deadline = time.monotonic() + PATIENCE / 2
+        while left := [
+            p for p in psutil.process_iter(["cwd"]) if Path(p.info["cwd"] or "/").is_relative_to(self.folder)
+        ]:
+            if time.monotonic() > deadline:
+                for process in left:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        self.ledger.faults["orphans"].add(f"{process.pid} {process.cmdline()}")
+                        process.kill()
+            await asyncio.sleep(0.1)
+
+
+@contextlib.asynccontextmanager
+async def lane(folder, seed):
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True)) as http:
+        made = Lane(folder, seed, http)
+        try:
+            yield made
+        finally:
+            await made.crew.end()
