@@ -53,8 +53,11 @@ def permissions_of(db: Db, name: str) -> Permissions:
 
 
 def require(db: Db, caller: Caller, switch: Switch) -> None:
-    """Refuses a caller that acts for an app without that permission. Any other caller passes."""
-    if caller.app is not None and not permissions_of(db, caller.app).has(switch):
+    """Refuses an app without that permission, and the agent of its chat, which does its bidding. Others pass."""
+    name = caller.app or db.value(
+        "SELECT app FROM slots JOIN apps ON apps.name = app WHERE id = ? AND session IS NULL", caller.slot_id
+    )
+    if name is not None and not permissions_of(db, name).has(switch):
         approves = switch == "sessionApproval"
         code = Code.SESSION_APPROVAL_NOT_GRANTED if approves else Code.APP_PERMISSION_NOT_DECLARED
         raise ApiError(code, f"app.json lacks permissions.{switch}")

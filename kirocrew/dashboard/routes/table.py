@@ -6,6 +6,7 @@ import types
 from collections.abc import Awaitable, Callable
 from typing import Any, get_args
 
+from aiohttp import web
 from msgspec import Struct
 
 from kirocrew.callers import CallerKind
@@ -53,6 +54,9 @@ class Route:
     @property
     def query(self) -> Any:
         return self.handler.__annotations__.get("query")
+
+
+ROUTES = web.AppKey("routes", list[Route])
 
 
 def route(
