@@ -1,6 +1,7 @@
 """The agents on offer: the built-in one, those in config.toml, and known ones that are found on PATH."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -10,21 +11,26 @@ from msgspec import Struct
 
 from kirocrew.agents.builtin import launch
 from kirocrew.agents.failure_kinds import Failure, FailureKind
+from kirocrew.agents.known import ASKS_FIRST, KNOWN, Asks, Known, recognise
+from kirocrew.errors import N_
 from kirocrew.home import Home
-from kirocrew.settings import Settings
+from kirocrew.settings import AgentCommand, Settings
 
 BUILTIN = "builtin"
 MODEL_KEY = "model_key"
 """The secret that holds the built-in agent's API key."""
 
-KNOWN = {
-    "kiro": ["kiro-cli", "acp"],
-    "claude": ["claude-agent-acp"],
-    "codex": ["codex-acp"],
-    "gemini": ["gemini", "--acp"],
-    "qwen": ["qwen", "--acp"],
-    "opencode": ["opencode", "acp"],
-}
+_CUSTOM = N_("KiroCrew does not know this command, so it cannot tell whether it asks before it acts.")
+_SECRET_NAME = r"(?i)(KEY|TOKEN|SECRET|PASSWORD)$"
+
+
+class Offer(Struct, frozen=True):
+    """`asks` says whether "Ask every time" is true of the agent. `reason` is a message to translate."""
+
+    name: str
+    default: bool
+    asks: Asks
+    reason: str
 
 
 class AgentSpec(Struct, frozen=True):
@@ -34,6 +40,7 @@ class AgentSpec(Struct, frozen=True):
     command: list[str]
     env: dict[str, str]
     remote_folder: str = ""
+    known: Known | None = None
 
 
 def default(settings: Settings) -> str:
@@ -41,22 +48,49 @@ def default(settings: Settings) -> str:
 
 
 def offered(settings: Settings) -> list[str]:
-    on_path = [name for name, command in KNOWN.items() if shutil.which(command[0])]
+    on_path = [name for name, known in KNOWN.items() if shutil.which(known.command[0])]
     return list(dict.fromkeys([*settings.agents, BUILTIN, *on_path]))
+
+
+def offer(name: str, settings: Settings) -> Offer:
+    configured = _command(name, settings)
+    if configured and (known := recognise(configured.command)):
+        asks, reason = known.asks, known.reason
+    else:
+        asks, reason = (Asks.YES, ASKS_FIRST) if name == BUILTIN and not configured else (Asks.UNKNOWN, _CUSTOM)
+    return Offer(name, name == default(settings), asks, reason)
+
+
+def offers(settings: Settings) -> list[Offer]:
+    return [offer(name, settings) for name in offered(settings)]
 
 
 def spec(name: str, settings: Settings, home: Home, state: Path) -> AgentSpec:
     """`state` is a folder for what the built-in agent keeps of one chat."""
-    hidden = settings.model.key_env
-    env = {key: value for key, value in os.environ.items() if not key.startswith("KIROCREW_") and key != hidden}
-    if configured := settings.agents.get(name):
-        return AgentSpec(name, configured.command, env | configured.env, configured.folder)
-    if name in KNOWN:
-        return AgentSpec(name, KNOWN[name], env)
+    configured = _command(name, settings)
+    known = recognise(configured.command) if configured else None
+    env = {key: value for key, value in os.environ.items() if not key.startswith("KIROCREW_")}
+    if not (known and re.fullmatch(known.keys, settings.model.key_env)):
+        env.pop(settings.model.key_env, None)
+    if configured:
+        env |= configured.env
+        env |= known.environment(env) if known else {}
+        return AgentSpec(name, configured.command, env, configured.folder, known)
     if name == BUILTIN:
-        key = home.secret(MODEL_KEY) or os.environ.get(hidden, "")
+        key = home.secret(MODEL_KEY) or os.environ.get(settings.model.key_env, "")
         told = msgspec.json.encode(launch.Launch(settings.model, key, str(state), str(home.path))).decode()
         return AgentSpec(name, [sys.executable, "-P", "-m", "kirocrew.agents.builtin"], env | {launch.VARIABLE: told})
     raise Failure(
         FailureKind.START, f"No agent is named `{name}`. Choose another, or add [agents.{name}] to config.toml."
     )
+
+
+def configured_keys(settings: Settings, home: Home) -> list[str]:
+    """The keys that the settings name, in whatever format. They are redacted from all that any agent sends."""
+    given = [item for agent in settings.agents.values() for item in agent.env.items()]
+    keys = [home.secret(MODEL_KEY), os.environ.get(settings.model.key_env)]
+    return [key for key in keys if key] + [value for name, value in given if re.search(_SECRET_NAME, name)]
+
+
+def _command(name: str, settings: Settings) -> AgentCommand | None:
+    return settings.agents.get(name) or (AgentCommand(KNOWN[name].command) if name in KNOWN else None)

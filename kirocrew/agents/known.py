@@ -1,0 +1,122 @@
+"""The agents that we know by name: how each is started, and what makes it ask before it acts."""
+
+import enum
+import json
+import re
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from kirocrew.errors import N_
+
+Env = dict[str, str]
+
+
+class Asks(enum.StrEnum):
+    """Whether "Ask every time" is true of an agent."""
+
+    YES = "yes"
+    NO = "no"
+    UNKNOWN = "unknown"
+
+
+class Known(Struct, frozen=True):
+    command: list[str]
+    packages: tuple[str, ...]
+    """Other words by which a configured command names it."""
+    asks: Asks
+    reason: str
+    keys: str = ""
+    """A pattern for the variables in which it looks for a provider's key."""
+    mode: str = ""
+    """The session mode in which it asks."""
+    session_meta: dict[str, Any] | None = None
+    environment: Callable[[Env], Env] = lambda _: {}
+    """What to add to the environment that it would have had."""
+
+
+def _opencode_environment(env: Env) -> Env:
+    # Its last matching rule wins, and it puts the keys of `tools` first. Naming our rules there as well keeps them
+    # ahead of the user's own, so that what those deny stays denied.
+    rules = {"**": "ask", "todowrite*": "allow", "task*": "deny"}
+    permission, config = _json_object(env, "OPENCODE_PERMISSION"), _json_object(env, "OPENCODE_CONFIG_CONTENT")
+    added = {"OPENCODE_PERMISSION": json.dumps(rules | (permission or {}))}
+    if config is not None:
+        tools = dict.fromkeys(rules, True) | dict(config.get("tools") or {})
+        added["OPENCODE_CONFIG_CONTENT"] = json.dumps(config | {"tools": tools})
+    return added
+
+
+def _json_object(env: Env, variable: str) -> dict[str, Any] | None:
+    try:
+        return msgspec.json.decode(env.get(variable) or "{}", type=dict[str, Any])
+    except ValueError:
+        return None
+
+
+ASKS_FIRST = N_("It asks before it runs a command or changes a file.")
+_ASKS_UNLESS_ALLOWED = N_("It asks before it runs a command or changes a file, unless its own settings allow that one.")
+
+# In Claude's settings a rule that asks beats one that allows, and one that denies beats both.
+_CLAUDE_ASKS = {"permissions": {"ask": ["Bash", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"]}}
+
+KNOWN = {
+    "kiro": Known(
+        ["kiro-cli", "acp"],
+        (),
+        Asks.UNKNOWN,
+        N_("Its own permission rules decide when it asks, and KiroCrew cannot set them."),
+        keys="KIRO_API_KEY",
+    ),
+    "claude": Known(
+        ["claude-agent-acp"],
+        ("claude-code-acp",),
+        Asks.YES,
+        ASKS_FIRST,
+        keys="ANTHROPIC_(API_KEY|AUTH_TOKEN)",
+        mode="default",
+        session_meta={"claudeCode": {"options": {"settings": _CLAUDE_ASKS}}},
+    ),
+    "codex": Known(
+        ["codex-acp"],
+        (),
+        Asks.NO,
+        N_("It runs commands in a read-only sandbox without asking. It asks before it changes a file or goes online."),
+        keys="(OPENAI|CODEX)_API_KEY",
+        mode="read-only",
+    ),
+    "gemini": Known(
+        ["gemini", "--acp"],
+        ("gemini-cli",),
+        Asks.YES,
+        _ASKS_UNLESS_ALLOWED,
+        keys="(GEMINI|GOOGLE)_API_KEY",
+        mode="default",
+    ),
+    "qwen": Known(
+        ["qwen", "--acp"], ("qwen-code",), Asks.YES, _ASKS_UNLESS_ALLOWED, keys=r"\w+_API_KEY", mode="default"
+    ),
+    "opencode": Known(
+        ["opencode", "acp"],
+        ("opencode-ai",),
+        Asks.YES,
+        _ASKS_UNLESS_ALLOWED,
+        keys=r"\w+_API_KEY",
+        environment=_opencode_environment,
+    ),
+}
+
+_LAUNCHERS = {"node", "npx", "bun", "bunx", "pnpm", "pnpx", "env"}
+
+
+def recognise(command: Sequence[str]) -> Known | None:
+    """The known agent that the command starts on this machine, directly or through a launcher such as `npx`."""
+    programs = [re.sub(r"(?<=.)@.*", "", PurePath(word).name) for word in command]
+    for program in programs if programs[0] in _LAUNCHERS else programs[:1]:
+        for known in KNOWN.values():
+            if program in (known.command[0], *known.packages):
+                return known
+    return None
