@@ -4,7 +4,7 @@ import asyncio
 import importlib
 import shutil
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from kirocrew import tokens
 from kirocrew.agents import catalog
@@ -22,6 +22,7 @@ from kirocrew.settings import Settings
 from kirocrew.store import Store
 from kirocrew.tasks import Tasks
 
+T = TypeVar("T")
 Service = Callable[[], Coroutine[Any, Any, object]]
 
 
@@ -48,6 +49,7 @@ class Gateway:
         """The owner's token for the CLI, which finds it in the data folder. It dies with the process."""
         self.leaving = asyncio.Event()
         self.restart_wanted = False
+        self._parts: dict[object, Any] = {}
         self._passes: asyncio.Task[None] | None = None
         self.events.subscribe(SlotErased, lambda event: self.tasks.start(self._erase(event)))
 
@@ -67,6 +69,12 @@ class Gateway:
     def url(self) -> str:
         """Where a person reaches the dashboard."""
         return self.settings.server.public_url.rstrip("/") or self.local_url
+
+    def part(self, kind: Callable[["Gateway"], T]) -> T:
+        """A feature's one object in this gateway, made when it is first asked for."""
+        if kind not in self._parts:
+            self._parts[kind] = kind(self)
+        return cast(T, self._parts[kind])
 
     async def recover(self) -> None:
         await self.run(boot.recover)

@@ -15,6 +15,7 @@ class Home:
         self.log = self.path / "gateway.log"
         self.secrets = self.path / "secrets"
         self.backups = self.path / "backups"
+        self.search = self.path / "search"
         self.agents = self.path / "agents"
         # Beside the data folder, not in it: an agent's tools are kept out of the data folder.
         self.workspaces = self.path.with_name(self.path.name.lstrip(".") + "-workspace")

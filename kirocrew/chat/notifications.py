@@ -37,12 +37,20 @@ class NotificationsRead(Event, frozen=True):
 
 
 def notify(
-    tx: Tx, kind: str, title: str, body: str, source: str = "gateway", slot: Slot | None = None, app: str | None = None
+    tx: Tx,
+    kind: str,
+    title: str,
+    body: str,
+    source: str = "gateway",
+    slot: Slot | None = None,
+    app: str | None = None,
+    url: str | None = None,
 ) -> Notification:
+    """`url` is the page that it leads to, where that is not the chat's."""
     at = tx.now
     while tx.value("SELECT 1 FROM notifications WHERE ts = ?", iso(at)):
         at += 1e-6
-    notification = _view(iso(at), kind, source, redact(title), redact(body), False, slot.name if slot else None)
+    notification = _view(iso(at), kind, source, redact(title), redact(body), False, slot.name if slot else None, url)
     tx.insert(
         "notifications",
         ts=notification.ts,
@@ -52,25 +60,28 @@ def notify(
         body=notification.body,
         slot_id=slot.id if slot else None,
         app=app,
+        url=url,
     )
     tx.emit(Notified(notification, app))
     return notification
 
 
-def about(tx: Tx, slot: Slot, kind: str, body: str, detail: str = "", source: str = "gateway") -> Notification:
+def about(
+    tx: Tx, slot: Slot, kind: str, body: str, detail: str = "", source: str = "gateway", url: str | None = None
+) -> Notification:
     """One that names a chat and leads to it. `detail` is text from the chat, which a private one keeps to itself."""
     slot = slots.get(tx, slot.id)
     while slot.parent_id:
         slot = slots.get(tx, slot.parent_id)
     if slot.private:
-        return notify(tx, kind, PRIVATE_TITLE, body, source, slot)
-    return notify(tx, kind, slot.title or slot.name, f"{body}\n{detail}".strip(), source, slot)
+        return notify(tx, kind, PRIVATE_TITLE, body, source, slot, url=url)
+    return notify(tx, kind, slot.title or slot.name, f"{body}\n{detail}".strip(), source, slot, url=url)
 
 
 def listed(db: Db, app: str | None) -> list[Notification]:
     """The newest first: all of them or, for an app, its own."""
     found = db.run(
-        "SELECT ts, kind, source, n.title, body, acked, iif(closed_at IS NULL, name, NULL)"
+        "SELECT ts, kind, source, n.title, body, acked, iif(closed_at IS NULL, name, NULL), url"
         " FROM notifications n LEFT JOIN slots ON slots.id = slot_id"
         " WHERE coalesce(n.app = ?, ? IS NULL) ORDER BY n.id DESC LIMIT ?",
         *(app, app, MAX_LISTED),
@@ -97,5 +108,7 @@ def acknowledge_slot(tx: Tx, slot: Slot) -> None:
         tx.touch(NotificationsRead())
 
 
-def _view(ts: str, kind: str, source: str, title: str, body: str, acked: int, slot: str | None) -> Notification:
-    return Notification(ts, kind, source, title, body, bool(acked), slot, slot and f"/chat/{slot}")
+def _view(
+    ts: str, kind: str, source: str, title: str, body: str, acked: int, slot: str | None, url: str | None
+) -> Notification:
+    return Notification(ts, kind, source, title, body, bool(acked), slot, url or (slot and f"/chat/{slot}"))

@@ -4,7 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from kirocrew.chat.events import MessageUnqueued, SlotChanged, WaitingChanged
-from kirocrew.chat.model import Message, Slot
+from kirocrew.chat.model import Message, Mode, Slot
 from kirocrew.errors import ApiError, Code
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Tx, to_json
@@ -33,8 +33,10 @@ def pop(tx: Tx, slot_id: SlotId) -> Message | None:
     return None if first is None else _take(tx, slot_id, first)
 
 
-def edit(tx: Tx, slot_id: SlotId, item_id: int, content: str) -> None:
+def edit(tx: Tx, slot_id: SlotId, item_id: int, content: str, by_person: bool) -> None:
     message = replace(_take(tx, slot_id, item_id), content=content)
+    if message.terms.mode and not by_person:  # A job's mode was granted to the job's words.
+        message = replace(message, terms=replace(message.terms, mode=Mode.NORMAL))
     tx.insert("queue", id=item_id, slot_id=slot_id, message=to_json(message))
 
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from kirocrew.callers import Caller
-from kirocrew.chat import attachments, budget, queue, turns
+from kirocrew.chat import armed, attachments, budget, queue, turns
 from kirocrew.chat.endings import Ending, Outcome
 from kirocrew.chat.model import Message, Terms
 from kirocrew.chat.origins import RIGHTS, Origin
@@ -87,14 +87,14 @@ def send_to_slot(
         turn_stop.lift(tx, caller, slot)
         waits = turn is not None
     else:
-        waits = turn is not None or slot.stopped or queue.depth(tx, slot.id) > 0
+        waits = bool(turn or slot.stopped or queue.depth(tx, slot.id) or armed.find(tx, slot.id))
     if waits:
         return Sent(True, slot.name, queued=True, id=str(queue.push(tx, slot.id, message)))
     return Sent(True, slot.name, open_turn(tx, slot.id, message).id)
 
 
 def edit_queued(tx: Tx, caller: Caller, slot_id: SlotId, item_id: int, request: QueueEdit) -> None:
-    queue.edit(tx, ownership.by_id(tx, caller, slot_id).id, item_id, request.content)
+    queue.edit(tx, ownership.by_id(tx, caller, slot_id).id, item_id, request.content, caller.is_person)
 
 
 def remove_queued(tx: Tx, caller: Caller, slot_id: SlotId, item_id: int) -> None:

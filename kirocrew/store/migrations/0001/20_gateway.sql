@@ -21,6 +21,7 @@ CREATE TABLE notifications (
     body    TEXT NOT NULL,
     slot_id INTEGER REFERENCES slots ON DELETE CASCADE,
     app     TEXT,                                 -- the app that may see it, besides the owner
+    url     TEXT,
     acked   INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX slot_notifications ON notifications (slot_id) WHERE slot_id IS NOT NULL;
