@@ -53,12 +53,7 @@ def save(file: Path, changes: Mapping[str, object]) -> Settings:
 
 
 def validate(values: dict[str, Any]) -> Settings:
-    if not values:
-        return Settings()
-    try:
-        return msgspec.convert(_checked(values, inspect.type_info(Settings), ""), Settings)
-    except msgspec.ValidationError as error:
-        raise ApiError(Code.INVALID_SETTING, str(error).replace("$.", "")) from error
+    return msgspec.convert(_checked(values, inspect.type_info(Settings), ""), Settings) if values else Settings()
 
 
 def holds_text(key: str) -> bool:
@@ -88,10 +83,16 @@ def _type_of(key: str) -> inspect.Type:
 
 
 def _checked(value: object, kind: inspect.Type, key: str) -> object:
-    """The value with its integers clamped to their bounds. Refuses keys that are not settings."""
+    """The value with its integers clamped to their bounds. Any other mistake is refused, with its key."""
     if isinstance(value, dict) and isinstance(kind, inspect.StructType | inspect.DictType):
         keys = {name: f"{key}.{name}".lstrip(".") for name in value}
-        return {name: _checked(value[name], _part(kind, name, full), full) for name, full in keys.items()}
+        value = {name: _checked(value[name], _part(kind, name, full), full) for name, full in keys.items()}
+    if isinstance(kind, inspect.StructType):
+        try:
+            msgspec.convert(value, kind.cls)
+        except msgspec.ValidationError as error:
+            problem, _, path = str(error).partition(" - at `$")
+            raise ApiError(Code.INVALID_SETTING, f"{(key + path.rstrip('`')).lstrip('.')}: {problem}") from error
     if isinstance(kind, inspect.IntType) and kind.ge is not None and kind.le is not None:
         if isinstance(value, float) and value.is_integer():
             value = int(value)

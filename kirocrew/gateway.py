@@ -99,6 +99,7 @@ class Gateway:
     async def _erase(self, event: SlotErased) -> None:
         await asyncio.to_thread(shutil.rmtree, state_folder(self.home, event.slot.id), ignore_errors=True)
         await self.finish_erasing()
+        await self.store.empty_log()
 
     async def _apply_settings(self) -> None:
         self.runner.seats.fill()

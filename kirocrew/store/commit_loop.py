@@ -92,6 +92,8 @@ class Store:
             self._committer = opened.enter_context(ThreadPoolExecutor(1, "commit"))
             self._opened = opened.pop_all()
         self._waiting: deque[_Job] = deque()
+        self._empties_log = False
+        self._logs_emptied = 0
         self._loop: asyncio.Task[None] | None = None
 
     def run(self, transition: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
@@ -122,6 +124,16 @@ class Store:
 
         return await asyncio.to_thread(on_own_connection)
 
+    async def empty_log(self) -> None:
+        """Returns once the write-ahead log holds no old copy of what has been deleted."""
+        before = self._logs_emptied
+        while True:
+            self._empties_log = True
+            await self.insist(lambda tx: None)
+            if self._logs_emptied > before:
+                return
+            await self.clock.sleep(RETRY_SECONDS)  # A long read is using it.
+
     async def close(self) -> None:
         while self._loop:
             await asyncio.wait([self._loop])
@@ -132,7 +144,7 @@ class Store:
             batch = [self._waiting.popleft()]
             try:
                 self._apply(batch)
-                await asyncio.get_running_loop().run_in_executor(self._committer, self.writer.commit)
+                await asyncio.get_running_loop().run_in_executor(self._committer, self._commit)
             except Exception as error:  # noqa: BLE001 - SQLite has undone the whole batch, so all of it fails
                 with contextlib.suppress(self.writer.Error):
                     self.writer.rollback()
@@ -141,6 +153,13 @@ class Store:
                     job.tx, job.error = None, files.storage_error(error, self.home.store) or error
             self._perform(batch)
         self._loop = None
+
+    def _commit(self) -> None:
+        self.writer.commit()
+        if self._empties_log:
+            self._empties_log = False
+            with contextlib.suppress(self.writer.Error):  # The batch is on disk, whatever becomes of this.
+                self._logs_emptied += not self.writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
 
     def _apply(self, batch: list[_Job]) -> None:
         """Runs the batch's first job and as many waiting ones as fit, each in a savepoint."""

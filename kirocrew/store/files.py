@@ -69,7 +69,8 @@ def open_writer(home: Home, migrations: Path = MIGRATIONS) -> sqlite3.Connection
             with contextlib.closing(connect(home.backups / f"before-format-{len(steps)}.db")) as backup:
                 connection.backup(backup)
             _migrate(connection, steps, version)
-        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
+        for pragma in "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY", "busy_timeout=20":
+            connection.execute(f"PRAGMA {pragma}")
         on_failure.pop_all()
         return connection
 

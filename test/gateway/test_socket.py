@@ -1,0 +1,49 @@
+"""The WebSocket's frames, and catching up after a gap."""
+
+
+async def frames_until(socket, kind):
+    frames = [await socket.receive_json()]
+    while frames[-1]["type"] != kind:
+        frames.append(await socket.receive_json())
+    return frames
+
+
+def data(frames, kind):
+    return [frame["data"] for frame in frames if frame["type"] == kind]
+
+
+async def test_a_turn_is_told_in_the_frames_that_programs_expect(crew, script):
+    await crew.create("earlier")
+    script.then("one ", "two ", {"tool": "rm", "id": "t1", "ask": True}, "three")
+    async with crew.socket() as socket:
+        assert [summary["key"] for summary in (await socket.receive_json())["data"]] == ["earlier"]
+        await crew.send("hi")
+        approval = (await crew.row(role="permission"))["meta"]["approval_id"]
+        await crew.act("approve", body={"action": "approved", "request_id": approval})
+        frames = await frames_until(socket, "chat_done")
+    assert [frame["n"] - frames[0]["n"] for frame in frames] == list(range(len(frames)))
+    chunks = data(frames, "chat_chunk")
+    assert "".join(chunk["content"] for chunk in chunks) == "one two three"
+    assert [chunk["seq"] for chunk in chunks] == list(range(1, len(chunks) + 1))
+    assert [(row["role"], row["content"]) for row in data(frames, "chat_message")] == [
+        ("user", "hi"),
+        ("assistant", "one two "),
+        ("permission", "rm"),
+        ("tool", "rm"),
+        ("assistant", "three"),
+    ]
+    assert data(frames, "tool_call") == [{"slot": "main", "tool": "rm", "tool_call_id": "t1"}]
+    assert data(frames, "approval_resolved") == [{"id": approval, "approved": True, "slot": "main"}]
+    assert data(frames, "slot_title") == [{"key": "main", "title": "hi"}]
+    assert data(frames, "notification")[0]["kind"] == "approval"
+
+
+async def test_a_client_catches_up_from_its_snapshot_and_is_told_when_it_cannot(crew):
+    await crew.create()
+    n = (await crew.read())["n"]
+    await crew.note("missed")
+    async with crew.socket(f"?after={n}") as socket:
+        assert (await socket.receive_json())["data"]["content"] == "missed"
+    await crew.restart()
+    async with crew.socket(f"?after={n}") as socket:
+        assert [frame["type"] for frame in await frames_until(socket, "slots")] == ["resync", "slots"]
