@@ -23,6 +23,8 @@ class Armed(Record, frozen=True):
 
 
 _SELECT = f"SELECT {columns(Armed)} FROM armed_resumes"
+# A resume waits for the chat's sub-agents, and then gets their results.
+_FREE = "NOT EXISTS (SELECT 1 FROM slots WHERE parent_id = slot_id AND closed_at IS NULL)"
 
 
 def find(db: Db, slot_id: SlotId) -> Armed | None:
@@ -32,11 +34,13 @@ def find(db: Db, slot_id: SlotId) -> Armed | None:
 def due(db: Db, now: float) -> list[Armed]:
     """One whose turn ended after `now` counts too: the clock was set back, and its time means nothing any more."""
     ended_at = "(SELECT ended_at FROM turns WHERE turns.id = turn_id)"
-    return db.all(Armed, f"{_SELECT} WHERE due_at <= ? OR {ended_at} > ? ORDER BY due_at, slot_id", now, now)
+    return db.all(
+        Armed, f"{_SELECT} WHERE (due_at <= ? OR {ended_at} > ?) AND {_FREE} ORDER BY due_at, slot_id", now, now
+    )
 
 
 def next_due_at(db: Db) -> float | None:
-    due_at: float | None = db.value("SELECT min(due_at) FROM armed_resumes")
+    due_at: float | None = db.value(f"SELECT min(due_at) FROM armed_resumes WHERE {_FREE}")
     return due_at
 
 

@@ -8,7 +8,7 @@ import asyncio
 from kirocrew.callers import GATEWAY
 from kirocrew.chat import armed, budget, slots, turns
 from kirocrew.chat.endings import resumes
-from kirocrew.chat.events import ApprovalAsked, TurnEnded
+from kirocrew.chat.events import ApprovalAsked, SlotClosed, TurnEnded
 from kirocrew.dashboard.chat_handlers import continue_slot_turn
 from kirocrew.errors import ApiError
 from kirocrew.gateway import Gateway
@@ -26,8 +26,8 @@ async def run(gateway: Gateway) -> None:
         news.set()
 
     gateway.config.watchers.append(settings_changed)
-    with gateway.events.subscribed(lambda _: news.set(), TurnEnded, ApprovalAsked):
-        if armed.next_due_at(gateway.db) is not None:
+    with gateway.events.subscribed(lambda _: news.set(), TurnEnded, ApprovalAsked, SlotClosed):
+        if gateway.db.value("SELECT 1 FROM armed_resumes LIMIT 1"):
             for resume in armed.due(gateway.db, gateway.clock.now()):
                 gateway.runner.warm(slots.get(gateway.db, resume.slot_id))
             await gateway.clock.sleep(gateway.settings.dashboard.resume_settle_seconds)

@@ -52,8 +52,9 @@ class Client:
             self.ledger.faults["other faults"].add(f"{method} {path}: {answer.status} {answer.body}")
         return answer.json if answer.status == 200 else None
 
-    async def write(self, mark, path, body, repeatable=False):
-        """A repeatable write whose answer a kill takes is sent again, under the same key, after the restart."""
+    async def write(self, mark, path, body, again=False):
+        """Half of the writes have a key. If a kill takes the answer to one, it is sent again after the restart."""
+        repeatable = again or self.dice.random() < 0.5
         self.unanswered = (mark, path, body, True) if repeatable else None
         answer = await self.ask("POST", path, body, headers={"Idempotency-Key": mark} if repeatable else None)
         self.unanswered = None
@@ -77,12 +78,12 @@ class Client:
     @act(12)
     async def note(self):
         mark = self.ledger.mark("notes")
-        await self.write(mark, f"{self.path}/note", {"content": mark, "source": mark}, self.repeats())
+        await self.write(mark, f"{self.path}/note", {"content": mark, "source": mark})
 
     @act(6)
     async def context(self):
         mark = self.ledger.mark("context entries")
-        await self.write(mark, f"{self.path}/context", {"content": mark, "source": mark}, self.repeats())
+        await self.write(mark, f"{self.path}/context", {"content": mark, "source": mark})
 
     @act(6)
     async def send(self):
@@ -90,7 +91,7 @@ class Client:
             return
         self.lift_stop()
         mark = self.ledger.mark("messages")
-        await self.write(mark, "/api/chat?ws=1", {"message": mark, "slot": self.name}, self.repeats())
+        await self.write(mark, "/api/chat?ws=1", {"message": mark, "slot": self.name})
 
     @act(3)
     async def resume(self):
@@ -129,9 +130,6 @@ class Client:
                 "PATCH", f"{self.path}/queue/{item['id']}", {"content": f"{item['content']}\n{mark}"}
             )
             self.ledger.answered(mark, edited is not None)
-
-    def repeats(self):
-        return False
 
     def stays_stopped(self):
         """Most Stops are left to stand for a while, so that restarts fall inside them."""
