@@ -32,6 +32,11 @@ class Caller(Struct, frozen=True):
     def is_person(self) -> bool:
         return self.kind is CallerKind.PERSON
 
+    @property
+    def account(self) -> str:
+        """What limits and idempotency keys are counted by: an app through all its tokens, else the one token."""
+        return str(self) if self.app or self.token_id is None else f"token:{self.token_id}"
+
     def reaches(self, slot_id: SlotId, app: str | None, session: str | None) -> bool:
         """The rule of ownership, given a slot's id, the app that made it and the session it is linked to."""
         if self.app is None and self.slot_id is None:

@@ -18,6 +18,7 @@ from kirocrew.dashboard.chat_runner.runner import Runner
 from kirocrew.dashboard.feed import Feed
 from kirocrew.events import Events
 from kirocrew.home import Home
+from kirocrew.rates import Rates
 from kirocrew.settings import Settings
 from kirocrew.store import Store
 from kirocrew.tasks import Tasks
@@ -40,6 +41,7 @@ class Gateway:
         home.address.unlink(missing_ok=True)  # Left by a crash. The folder is ours now.
         self.runner = Runner(self.store)
         self.feed = Feed(self.store)
+        self.rates = Rates(self.config, self.clock)
         self.tasks = Tasks()
         self.services: list[Service] = []
         """Each is started once the gateway listens, and cancelled when it closes."""

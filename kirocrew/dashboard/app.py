@@ -9,12 +9,13 @@ from aiohttp import hdrs, web
 
 from kirocrew.dashboard import pages, routes
 from kirocrew.dashboard.pages.errors import error_page
-from kirocrew.dashboard.routes import access
+from kirocrew.dashboard.routes import access, refusals
 from kirocrew.dashboard.routes.call import Call, dispatch, json_response
-from kirocrew.dashboard.routes.table import Route
+from kirocrew.dashboard.routes.table import ROUTES, Route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.log import log
+from kirocrew.rates import LIMITED
 from kirocrew.store.files import storage_error
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -56,7 +57,8 @@ def make_app(gateway: Gateway) -> web.Application:
     for module in modules():
         if attach := getattr(module, "attach", None):
             attach(gateway)
-    for route in sorted(all_routes(), key=lambda route: route.path):
+    app[ROUTES] = sorted(all_routes(), key=lambda route: route.path)
+    for route in app[ROUTES]:
         app.router.add_route(route.method, route.path, _handler(gateway, route))
     return app
 
@@ -66,6 +68,8 @@ def _handler(gateway: Gateway, route: Route) -> Handler:
         call = Call(gateway, request)
         if route.who is not None:
             call.caller = access.identify(gateway, request)
+            if call.caller.kind in LIMITED:
+                await gateway.rates.admit_request(call.caller)
             access.authorize(gateway, request, route, call.caller)
         return await dispatch(route, call)
 
@@ -92,7 +96,7 @@ def _error_response(gateway: Gateway, request: web.Request, error: ApiError) -> 
     if wants_page:
         response = error_page(gateway, request, error)
     else:
-        response = json_response({"error": str(error), "code": error.code.code}, error.code.status)
+        response = json_response(refusals.error_body(request.path, error), error.code.status)
     response.headers.update(error.headers)
     if error.code is Code.AUTH_REQUIRED:
         response.headers["X-Auth-Required"] = "true"

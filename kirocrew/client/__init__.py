@@ -1,0 +1,1 @@
+"""A small async client of the gateway. It imports none of the server."""
