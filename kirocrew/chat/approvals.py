@@ -60,8 +60,9 @@ def ask(tx: Tx, turn_id: TurnId, approval_id: ApprovalId, title: str, call: dict
     row = rows.add(tx, slot, Role.PERMISSION, title, meta=meta, turn_id=turn_id)
     tx.insert("approvals", id=approval_id, slot_id=slot.id, turn_id=turn_id, row_id=row.id)
     _touch_ancestors(tx, slot)
-    notifications.about(tx, slot, "approval", NEEDED, title)
     tx.emit(ApprovalAsked(slot, approval_id, row))
+    if tx.value("SELECT 1 FROM approvals WHERE id = ?", approval_id):  # A reaction may have answered it.
+        notifications.about(tx, slot, "approval", NEEDED, title)
     return False
 
 

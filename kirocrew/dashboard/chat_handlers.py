@@ -39,7 +39,7 @@ from kirocrew.dashboard.chat_api.slot_lifecycle import (
     stale_slots,
     update_slot,
 )
-from kirocrew.dashboard.chat_api.stage import open_stage
+from kirocrew.dashboard.chat_api.stage import admit_work, cut_turn, open_stage
 from kirocrew.dashboard.chat_api.turn_stop import cancel_resume, stop_slot
 
 __all__ = [
@@ -55,6 +55,7 @@ __all__ = [
     "SendRequest",
     "Sent",
     "SlotEdit",
+    "admit_work",
     "answer_approval",
     "attach_file",
     "cancel_resume",
@@ -65,6 +66,7 @@ __all__ = [
     "closed_slot",
     "continue_slot_turn",
     "create_slot",
+    "cut_turn",
     "discard_context",
     "edit_queued",
     "erase_slot",
