@@ -25,7 +25,7 @@ def endpoint(model: ModelSettings) -> str:
 
 def find(home: Home, model: ModelSettings) -> str:
     """The key for that model's endpoint, or an empty string."""
-    saved = _saved(home)
+    saved = load(home)
     if saved.endpoint == endpoint(model):
         return saved.key
     return "" if model.key_env == saved.variable else os.environ.get(model.key_env, "")
@@ -35,7 +35,7 @@ def save(home: Home, model: ModelSettings, key: str) -> None:
     home.save_secret(SECRET, msgspec.json.encode(Saved(endpoint(model), key, model.key_env)).decode())
 
 
-def _saved(home: Home) -> Saved:
+def load(home: Home) -> Saved:
     try:
         return msgspec.json.decode(home.secret(SECRET) or "{}", type=Saved)
     except msgspec.DecodeError:
