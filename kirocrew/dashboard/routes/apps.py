@@ -120,7 +120,7 @@ async def rotate_secret(call: Call) -> AppView:
 async def log_in(call: Call) -> AppToken:
     """Trades the app's secret, in the header `X-App-Secret`, for a token that lasts an hour."""
     name, secret = _name(call), call.request.headers.get(SECRET_HEADER, "")
-    lifecycle.check_secret(call.db, name, secret)  # A wrong one costs no commit.
+    await call.gateway.rates.admit_request(lifecycle.check_secret(call.db, name, secret))  # Before it costs a commit.
     token = await call.gateway.run(lifecycle.log_in, name, secret)
     return AppToken(token.secret, tokens.LIFETIMES[tokens.TokenKind.APP])
 

@@ -16,6 +16,7 @@ from kirocrew.dashboard.routes import idempotency
 from kirocrew.dashboard.routes.table import Ok, Route
 from kirocrew.errors import ApiError, Code, ErrorCode
 from kirocrew.gateway import Gateway
+from kirocrew.rates import LIMITED
 from kirocrew.store import Refusal, Tx
 
 P = ParamSpec("P")
@@ -145,6 +146,8 @@ async def _read(route: Route, call: Call) -> bytes:
         raise ApiError(Code.BAD_REQUEST, "the body was cut short or could not be decoded") from error
     if too_large:
         raise ApiError(Code.BODY_TOO_LARGE, f"at most {limit:,} bytes")
+    if route.who is not None and call.caller.kind in LIMITED:
+        await call.gateway.rates.admit_bytes(call.caller, len(body))
     raw = bytes(body)
     if call.key:
         call.key.bind(request, raw)

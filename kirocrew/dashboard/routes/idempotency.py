@@ -49,8 +49,7 @@ class Key(Struct):
     def of(cls, caller: Caller, text: str) -> "Key":
         if not (len(text) <= MAX_LENGTH and text.isascii() and text.isprintable()):
             raise ApiError(KeyCode.INVALID_IDEMPOTENCY_KEY)
-        # An app is one caller through all its tokens.
-        return cls(str(caller) if caller.app or caller.token_id is None else f"token:{caller.token_id}", text)
+        return cls(caller.account, text)
 
     def bind(self, request: web.Request, body: bytes) -> None:
         self.fingerprint = hashlib.sha256(f"{request.method} {request.path!a}\n".encode() + body).digest()

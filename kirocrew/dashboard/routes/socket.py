@@ -33,7 +33,7 @@ async def serve_socket(
         with contextlib.suppress(ConnectionError):
             await send_all(socket)
 
-    with call.until_revoked():
+    with call.until_revoked(), call.gateway.rates.socket(call.caller):
         await socket.prepare(call.request)
         async with asyncio.TaskGroup() as group:
             sending = group.create_task(send())

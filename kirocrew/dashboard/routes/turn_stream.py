@@ -39,12 +39,12 @@ class TurnStream:
         ):
             yield
 
-    async def batches(self) -> AsyncIterator[list[TurnEvent]]:
+    async def batches(self, quiet_seconds: float = KEEPALIVE_SECONDS) -> AsyncIterator[list[TurnEvent]]:
         """What has happened since the last batch, up to the turn's end. An empty one means a quiet while."""
         while self._events or not self._over:
             if not self._events:
                 self._news.clear()
-                await self._call.gateway.clock.wait(self._news, KEEPALIVE_SECONDS)
+                await self._call.gateway.clock.wait(self._news, quiet_seconds)
             batch, self._events = self._events, []
             yield batch
 

@@ -1,0 +1,1 @@
+"""OpenAI's chat completions, answered by an agent's turn."""

@@ -1,0 +1,125 @@
+"""The part of OpenAI's format that the gateway speaks."""
+
+import enum
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from kirocrew.dashboard.chat_api.slot_lifecycle import Name
+from kirocrew.dashboard.chat_api.validators import Request
+from kirocrew.errors import N_, ApiError, ErrorCode
+
+
+@enum.unique
+class CompletionCode(ErrorCode):
+    UNSUPPORTED_PARAMETER = 400, N_("An agent cannot honour this part of the request.")
+    CONTEXT_LENGTH_EXCEEDED = 400, N_("The messages are too long for the agent.")
+    MODEL_NOT_FOUND = 404, N_("No agent has that name. `model` is the name of an agent.")
+    INSUFFICIENT_QUOTA = 429, N_("A usage or spend limit ended the agent's turn.")
+    TURN_FAILED = 502, N_("The agent's turn did not finish.")
+    EMPTY_REPLY = 502, N_("The agent ended its turn without a reply.")
+
+
+class ImageUrl(Struct):
+    """Only a `data:` URL: the gateway fetches nothing."""
+
+    url: str
+
+
+class ContentPart(Struct):
+    type: Literal["text", "image_url"]
+    text: str | None = None
+    image_url: ImageUrl | None = None
+
+
+class ChatMessage(Struct):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[ContentPart] | None = None
+
+    @property
+    def parts(self) -> list[ContentPart]:
+        return [ContentPart("text", self.content)] if isinstance(self.content, str) else self.content or []
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if part.text)
+
+
+class StreamOptions(Struct):
+    include_usage: bool | None = None
+
+
+class CompletionRequest(Request):
+    """`model` names an agent. With `slot`, the last message goes to that chat, which keeps its own history."""
+
+    messages: Annotated[list[ChatMessage], Meta(min_length=1, max_length=5000)]
+    model: Name = ""
+    stream: bool = False
+    stream_options: StreamOptions | None = None
+    slot: Name = ""
+
+    names_slot = "slot"
+
+    @classmethod
+    def check(cls, fields: Mapping[str, Any]) -> None:
+        """Hints such as `temperature` are passed over. What promises a shape of answer is refused."""
+        honoured: dict[str, list[object]] = {
+            "n": [1],
+            "tool_choice": ["auto", "none"],
+            "response_format": [{"type": "text"}],
+        }
+        for name, values in honoured.items():
+            if fields.get(name) not in (None, *values):
+                raise ApiError(CompletionCode.UNSUPPORTED_PARAMETER, name)
+
+
+class Model(Struct, tag_field="object", tag="model"):
+    id: str
+    created: int
+    owned_by: str
+
+
+class Models(Struct, tag_field="object", tag="list"):
+    data: list[Model]
+
+
+class Usage(Struct):
+    """As the agent reported them, else 0."""
+
+    prompt_tokens: int
+    completion_tokens: int
+    total_tokens: int
+
+
+class Said(Struct):
+    role: Literal["assistant"] | UnsetType = UNSET
+    content: str | UnsetType = UNSET
+
+
+class Choice(Struct):
+    message: Said
+    index: int = 0
+    finish_reason: Literal["stop"] = "stop"
+
+
+class Completion(Struct, tag_field="object", tag="chat.completion"):
+    id: str
+    created: int
+    model: str
+    choices: list[Choice]
+    usage: Usage
+
+
+class ChunkChoice(Struct):
+    delta: Said
+    index: int = 0
+    finish_reason: Literal["stop"] | None = None
+
+
+class Chunk(Struct, tag_field="object", tag="chat.completion.chunk"):
+    id: str
+    created: int
+    model: str
+    choices: list[ChunkChoice]
+    usage: Usage | None = None
