@@ -54,8 +54,6 @@ def wanted(tx: Tx, slot: Slot, outcome: Outcome) -> bool:
         return False
     if slot.app or slot.parent_id or slot.private or slot.stopped or slot.closed_at:
         return False
-    if outcome.ending is Ending.GATEWAY_RESTART_INTERRUPTION:
-        return bool(tx.value("SELECT is_on FROM resume_switch"))
     if outcome.ending is Ending.USAGE_LIMIT:
         return outcome.retry_after is not None
     if outcome.ending is Ending.TURN_TIMEOUT:
@@ -92,8 +90,7 @@ def drop(tx: Tx, slot: Slot, notify: bool) -> None:
 
 
 def drop_unwanted(tx: Tx, notify: bool) -> None:
-    """Records the switch, and drops the resumes that the settings no longer allow."""
-    tx.run("UPDATE resume_switch SET is_on = ?", tx.settings.dashboard.resume_interrupted_turns)
+    """Drops those that the settings no longer allow."""
     for armed in tx.all(Armed, _SELECT):
         if not resumes(armed.ending, tx.settings.dashboard):
             drop(tx, slots.get(tx, armed.slot_id), notify)

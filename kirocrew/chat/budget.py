@@ -4,10 +4,13 @@ from kirocrew import audit
 from kirocrew.callers import GATEWAY
 from kirocrew.chat import notifications, rows, slots
 from kirocrew.chat.model import Kind, Role, Slot
+from kirocrew.errors import N_
 from kirocrew.ids import SlotId
 from kirocrew.store import Tx
 
 _LONGEST_WINDOW_SECONDS = 24 * 3600
+
+PAUSED = N_("Automatic resume is paused: this chat has used its budget. Press Resume or send a message to go on.")
 
 
 def next_attempt(tx: Tx, slot_id: SlotId) -> int | None:
@@ -34,11 +37,7 @@ def announce_spent(tx: Tx, slot: Slot) -> None:
     if slots.get(tx, slot.id).paused:
         return
     limit, window = tx.settings.dashboard.resume_retry_limit, tx.settings.dashboard.resume_retry_window_minutes
-    notice = (
-        f"Automatic resume is paused: this chat has used its budget ({limit} in {window} minutes)."
-        " Press Resume or send a message to go on."
-    )
     slots.update(tx, slot.id, paused=True)
-    rows.add(tx, slot, Role.SYSTEM, notice, Kind.AUTO_RESUME_PAUSED, {"limit": limit, "window_minutes": window})
-    notifications.about(tx, slot, Kind.AUTO_RESUME_PAUSED, notice)
+    rows.add(tx, slot, Role.SYSTEM, PAUSED, Kind.AUTO_RESUME_PAUSED, {"limit": limit, "window_minutes": window})
+    notifications.about(tx, slot, Kind.AUTO_RESUME_PAUSED, PAUSED)
     audit.record(tx, Kind.AUTO_RESUME_PAUSED, GATEWAY, slot.name, limit=limit, window_minutes=window)

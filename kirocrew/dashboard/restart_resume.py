@@ -16,6 +16,7 @@ from kirocrew.log import log
 from kirocrew.store import Tx
 
 LAPSE_SECONDS = 24 * 3600
+SHORTEST_SLEEP_SECONDS = 0.1  # A resume that is held stays due, and is asked about again this often.
 LONGEST_SLEEP_SECONDS = 15  # Due times are by the wall clock, which a sleeping laptop moves and a timer does not see.
 
 
@@ -41,6 +42,8 @@ async def resume_what_is_due(gateway: Gateway) -> float | None:
     for resume in armed.due(gateway.db, gateway.clock.now()):
         if turns.working(gateway.db) >= gateway.settings.agent.max_running:
             return LONGEST_SLEEP_SECONDS  # It stays armed and unspent, so another restart costs it nothing.
+        if any(holds(resume.slot_id) for holds in gateway.resume_holds):
+            continue
         try:
             await gateway.store.insist(resume_armed, resume)
         except ApiError:
@@ -49,7 +52,11 @@ async def resume_what_is_due(gateway: Gateway) -> float | None:
             log().exception("resume_failed", slot=resume.slot_id)
             await gateway.store.insist(_give_up, resume)
     due_at = armed.next_due_at(gateway.db)
-    return None if due_at is None else min(max(due_at - gateway.clock.now(), 0), LONGEST_SLEEP_SECONDS)
+    return (
+        None
+        if due_at is None
+        else min(max(due_at - gateway.clock.now(), SHORTEST_SLEEP_SECONDS), LONGEST_SLEEP_SECONDS)
+    )
 
 
 def resume_armed(tx: Tx, resume: armed.Armed) -> None:
