@@ -1,0 +1,1 @@
+"""A state machine over the real transitions, store and commit loop. It plays the callers and the agent."""
