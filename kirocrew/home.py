@@ -52,8 +52,13 @@ def write_private(file: Path, text: str) -> None:
         Path(draft).replace(file)
     finally:
         Path(draft).unlink(missing_ok=True)
-    folder = os.open(file.parent, os.O_RDONLY)
+    sync(file.parent)
+
+
+def sync(path: Path) -> None:
+    """Puts a file's bytes, or a folder's names, on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        os.fsync(descriptor)
     finally:
-        os.close(folder)
+        os.close(descriptor)

@@ -86,7 +86,7 @@ def leave_session(tx: Tx, slot: Slot, caller: Caller) -> bool:
         return False
     tx.run("DELETE FROM skipped_notes WHERE slot_id = ?", slot.id)
     tx.run(
-        "UPDATE transcript SET sealed = 1 WHERE id IN (SELECT row_id FROM notes WHERE slot_id = ? AND app IS NOT NULL)",
+        "UPDATE transcript SET sealed = 1 WHERE slot_id = ? AND kind = 'note' AND meta ->> 'app' IS NOT NULL",
         slot.id,
     )
     return True

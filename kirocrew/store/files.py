@@ -57,7 +57,7 @@ def open_reader(file: Path) -> sqlite3.Connection:
 
 def open_writer(home: Home, migrations: Path = MIGRATIONS) -> sqlite3.Connection:
     steps = _steps(migrations)
-    with _coded(home.store), contextlib.ExitStack() as on_failure:
+    with coded(home.store), contextlib.ExitStack() as on_failure:
         if not home.store.exists():
             _create(home.store, steps)
         connection = on_failure.enter_context(contextlib.closing(_connect_existing(home.store)))
@@ -77,18 +77,18 @@ def open_writer(home: Home, migrations: Path = MIGRATIONS) -> sqlite3.Connection
 
 def check_file(file: Path) -> None:
     """Reads every page, and raises unless it is a sound store that this version can open."""
-    with _coded(file), contextlib.closing(_connect_existing(file)) as connection:
+    with coded(file), contextlib.closing(_connect_existing(file)) as connection:
         _check(connection, file, len(_steps(MIGRATIONS)), every_page=True)
 
 
 @contextlib.contextmanager
-def _coded(file: Path) -> Iterator[None]:
+def coded(file: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
         raise storage_error(error, file) or error from error
     except OSError as error:
-        raise ApiError(Code.STORAGE_FAILED, f"{file}: {error.strerror}") from error
+        raise ApiError(Code.STORAGE_FAILED, f"{error.filename or file}: {error.strerror}") from error
 
 
 def _steps(migrations: Path) -> list[Path]:

@@ -1,0 +1,153 @@
+"""Chats as files: JSON Lines that lose nothing, or Markdown to read."""
+
+import base64
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+import msgspec
+
+from kirocrew.chat import attachments, context, queue, rows, views
+from kirocrew.chat.model import Role, Row
+from kirocrew.clock import iso
+from kirocrew.ids import SlotId
+from kirocrew.store import Db, Record, columns
+
+Format = Literal["jsonl", "md"]
+
+_PAGE = 100
+
+
+class Chat(Record, frozen=True):
+    id: SlotId
+    name: str
+    title: str
+    agent: str
+    folder: str
+    pinned: bool
+    created_at: float
+    closed_at: float | None
+
+
+def exportable(db: Db) -> dict[str, Chat]:
+    """Each chat under a key of its own: a closed one may share its name, and some disks ignore letter case."""
+    found = db.all(
+        Chat,
+        f"SELECT {columns(Chat)} FROM slots WHERE memory_mode = 'persistent' AND parent_id IS NULL AND NOT erased"
+        " ORDER BY closed_at IS NOT NULL, id",
+    )
+    keys, taken = {}, set()
+    for chat in found:
+        key = chat.name
+        while key.lower() in taken:
+            key = f"{key}-{chat.id}"
+        taken.add(key.lower())
+        keys[key] = chat
+    return keys
+
+
+def file_name(key: str, form: Format) -> str:
+    return f"dashboard_{key}.{form}"
+
+
+def text(db: Db, chat: Chat, form: Format) -> Iterator[bytes]:
+    """The file, in pieces of a bounded number of rows."""
+    write: Callable[[Db, Row], bytes] = _json_row if form == "jsonl" else _markdown_row
+    yield _metadata(db, chat) if form == "jsonl" else f"# {chat.title or chat.name}\n".encode()
+    after = 0
+    while page := rows.select(db, "slot_id = ? AND id > ? ORDER BY id LIMIT ?", chat.id, after, _PAGE):
+        yield b"".join(write(db, row) for row in page)
+        after = page[-1].id
+
+
+def zipped(db: Db, form: Format) -> Iterator[bytes]:
+    """Every chat's file in one ZIP archive, in pieces."""
+    written = _Pieces()
+    with zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for key, chat in exportable(db).items():
+            with archive.open(file_name(key, form), "w", force_zip64=True) as file:
+                for piece in text(db, chat, form):
+                    file.write(piece)
+                    yield written.take()
+    yield written.take()
+
+
+class _Pieces(io.RawIOBase):
+    """A file that is emptied as it is written."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+
+    def write(self, data: Any) -> int:
+        self._data += data
+        return len(data)
+
+    def take(self) -> bytes:
+        data, self._data = self._data, bytearray()
+        return bytes(data)
+
+
+def _line(value: object) -> bytes:
+    return msgspec.json.encode(value) + b"\n"
+
+
+def _metadata(db: Db, chat: Chat) -> bytes:
+    waiting = [
+        {
+            "source": note.source,
+            "content": note.content,
+            "expires_at": note.expires_at,
+            "held": note.visible == "held",
+            "for_agent": note.context in ("held", "queued"),
+        }
+        for note in context.waiting(db, chat.id)
+    ]
+    queued = [
+        {"content": message.content, "attachments": _files(db, chat.id, message.meta)}
+        for message in queue.waiting(db, chat.id).values()
+    ]
+    return _line(
+        {
+            "_type": "metadata",
+            "key": chat.name,
+            "created_at": iso(chat.created_at),
+            "title": chat.title,
+            "agent": chat.agent,
+            "folder": chat.folder,
+            "pinned": chat.pinned,
+            "closed": chat.closed_at is not None,
+            "queue": queued,
+            "notes": waiting,
+        }
+    )
+
+
+def _files(db: Db, slot_id: SlotId, meta: dict[str, Any]) -> list[dict[str, str]]:
+    files = (attachments.read(db, slot_id, each["id"]) for each in meta.get("attachments", ()))
+    return [{"name": file.name, "data": base64.b64encode(file.data).decode()} for file in files]
+
+
+def _json_row(db: Db, row: Row) -> bytes:
+    view = views.row(row)
+    if "attachments" in view.meta:
+        view.meta["attachments"] = _files(db, row.slot_id, row.meta)
+    return _line(view)
+
+
+def _markdown_row(db: Db, row: Row) -> bytes:
+    about = [row.role.capitalize(), row.kind.replace("_", " "), row.meta.get("source"), row.meta.get("status")]
+    parts = [f"\n## {' · '.join(str(part) for part in [*about, iso(row.at)[:19] + 'Z'] if part)}"]
+    parts.append(row.content if row.role in (Role.USER, Role.ASSISTANT) else _fenced(row.content))
+    if "input" in row.meta:
+        parts.append(_fenced(msgspec.json.format(msgspec.json.encode(row.meta["input"]).decode())))
+    if "output" in row.meta:
+        parts.append(_fenced(str(row.meta["output"])))
+    parts += [f"Attached: {each['name']}" for each in row.meta.get("attachments", ())]
+    return ("\n\n".join(parts) + "\n").encode()
+
+
+def _fenced(code: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}\n{code}\n{fence}"

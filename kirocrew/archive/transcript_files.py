@@ -1,0 +1,197 @@
+"""Reads transcript files, ours and other programs'. A line that cannot be read is reported, and the rest is kept."""
+
+import codecs
+import contextlib
+import itertools
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from kirocrew.archive.codes import ArchiveCode
+from kirocrew.chat.model import Kind, MemoryMode, Role
+from kirocrew.dashboard.chat_api import validators
+from kirocrew.errors import ApiError, Code
+from kirocrew.store import to_json
+
+MAX_LINE_BYTES = 100_000_000  # A message with all the images that it may have.
+MAX_PROBLEMS_NAMED = 100
+
+_ROW_KEYS = {"role", "content", "ts", "meta", "cls", "_type"}
+
+
+class File(Struct):
+    name: str
+    data: bytes
+
+
+class _AutoResume(Struct):
+    cause: str
+    attempt: int
+    limit: int
+
+
+class _Diff(Struct):
+    path: str
+    old: str
+    new: str
+
+
+_META_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("kind", "source", "sender", "status", "output", "detail", "advice", "context", "by"), str),
+    **dict.fromkeys(("attempt", "limit", "window_minutes"), Annotated[int, Meta(ge=0, le=10**6)]),
+    "retry_at": Annotated[float, Meta(ge=0, le=10**10)],
+    "autoResume": _AutoResume,
+    "attachments": list[File],
+    "diffs": list[_Diff],
+    "imported": dict,
+}
+"""The keys of a row's meta that the gateway reads, and what it takes each to be."""
+
+
+class Queued(Struct):
+    content: str
+    attachments: list[File] = []
+
+
+class WaitingNote(Struct):
+    source: str
+    content: str
+    expires_at: float | None = None
+    held: bool = False
+    for_agent: bool = True
+
+
+class Metadata(Struct):
+    key: str = ""
+    created_at: str | float | None = None
+    title: str = ""
+    agent: str = ""
+    folder: str = ""
+    memory_mode: MemoryMode = MemoryMode.PERSISTENT
+    pinned: bool = False
+    closed: bool = False
+    queue: list[Queued] = []
+    notes: list[WaitingNote] = []
+
+
+class Entry(Struct):
+    """A row as a file gives it."""
+
+    role: str
+    kind: str
+    content: str
+    at: float
+    meta: dict[str, Any]
+    files: list[File]
+    unfinished: bool
+
+
+class Problem(Struct):
+    file: str
+    line: int
+    reason: str
+
+
+def timestamp(value: object) -> float | None:
+    """A time with no offset is taken as this machine's."""
+    try:
+        if isinstance(value, str):
+            value = datetime.fromisoformat(value.strip().upper()).timestamp()
+        return datetime.fromtimestamp(value, UTC).timestamp() if isinstance(value, int | float) else None
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+class Transcript:
+    """One chat's files: its archives, the oldest first, and then its own."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.problems: list[Problem] = []
+        self.unreadable = 0
+        self._paths = paths
+        for path in paths:
+            if not os.path.isfile(path):  # noqa: PTH113 - Path's form raises for a name that is too long
+                raise ApiError(ArchiveCode.FILE_UNREADABLE, f"{path} is not a file")
+        first = next(self._objects(paths[-1], report=False), (0, {}))[1]
+        self.metadata = self._metadata(first if first.get("_type") == "metadata" else {})
+        self.created_at = timestamp(self.metadata.created_at)
+
+    def entries(self) -> Iterator[Entry]:
+        at = self.created_at or 0.0
+        for path in self._paths:
+            for number, fields in self._objects(path):
+                if fields.get("_type") in ("metadata", "archive"):
+                    continue
+                if not isinstance(fields.get("role"), str) or not fields["role"].strip():
+                    self._report(path, number, "It has no role.")
+                    continue
+                entry = _entry(fields, at)
+                at = entry.at
+                yield entry
+
+    def _metadata(self, fields: dict[str, Any]) -> Metadata:
+        """Another program may mean something else by one of our keys, so each is read by itself."""
+        known = {}
+        for field in msgspec.structs.fields(Metadata):
+            with contextlib.suppress(KeyError, msgspec.ValidationError):
+                known[field.name] = msgspec.convert(fields[field.name], field.type)
+        return Metadata(**known)
+
+    def _objects(self, path: Path, report: bool = True) -> Iterator[tuple[int, dict[str, Any]]]:
+        try:
+            with path.open("rb") as file:
+                for number in itertools.count(1):
+                    line = file.readline(MAX_LINE_BYTES)
+                    if not line:
+                        return
+                    try:
+                        if len(line) == MAX_LINE_BYTES:
+                            while line and not line.endswith(b"\n"):
+                                line = file.readline(2**20)
+                            raise ApiError(Code.CONTENT_TOO_LONG, f"at most {MAX_LINE_BYTES:,} bytes a line")
+                        if line.removeprefix(codecs.BOM_UTF8).strip():
+                            yield number, validators.decode_object(line)
+                    except ApiError as error:
+                        if report:
+                            self._report(path, number, str(error).replace("The body", "It"))
+        except OSError as error:
+            raise ApiError(ArchiveCode.FILE_UNREADABLE, f"{path}: {error.strerror}") from error
+
+    def _report(self, path: Path, line: int, reason: str) -> None:
+        self.unreadable += 1
+        if len(self.problems) < MAX_PROBLEMS_NAMED:
+            self.problems.append(Problem(str(path), line, reason))
+
+
+def _entry(fields: dict[str, Any], last_time: float) -> Entry:
+    """What we do not know is kept under `meta.imported`, where nothing takes it for ours."""
+    given, at = fields.get("meta"), timestamp(fields.get("ts"))
+    meta = dict(given) if isinstance(given, dict) else {}
+    foreign = {key: value for key, value in fields.items() if key not in _ROW_KEYS}
+    if at is None and fields.get("ts"):
+        foreign["ts"] = fields["ts"]
+    if given and not isinstance(given, dict):
+        foreign["meta"] = given
+    for key, kind in _META_TYPES.items():
+        try:
+            if key in meta:
+                msgspec.convert(meta[key], kind)
+        except msgspec.ValidationError:
+            foreign[key] = meta.pop(key)
+    if foreign:
+        meta["imported"] = meta.get("imported", {}) | foreign
+
+    meta.pop("mid", None)
+    role, content = fields["role"].strip().lower(), fields.get("content")
+    kind = meta.pop("kind", Kind.NOTE if fields.get("cls") == "reconcile-note" else "")
+    unfinished = bool(meta.pop("unfinished", False))
+    if meta.get("status") in ("pending", "in_progress"):  # Nothing in a file still runs, or still waits for an answer.
+        meta["status"] = "cancelled" if role == Role.PERMISSION else "unknown"
+    files = msgspec.convert(meta.pop("attachments", []), list[File])
+    text = content if isinstance(content, str) else "" if content is None else to_json(content)
+    return Entry(role, str(kind), text, last_time if at is None else at, meta, files, unfinished)

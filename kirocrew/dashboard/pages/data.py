@@ -1,0 +1,13 @@
+"""The Settings page from which all chats are exported."""
+
+from aiohttp import web
+
+from kirocrew.dashboard.pages.shell import render
+from kirocrew.dashboard.routes.call import Call
+from kirocrew.dashboard.routes.table import OWNER, route
+
+
+@route("GET", "/settings/data", OWNER)
+async def data_page(call: Call) -> web.Response:
+    """Export, and how to back up and import."""
+    return await render(call, "settings/data.html", folder=str(call.gateway.home.path))

@@ -1,0 +1,75 @@
+"""Exporting and importing chats."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+from typing import Annotated, Literal
+
+from aiohttp import hdrs, web
+from msgspec import Meta, Struct
+
+from kirocrew.archive import retention
+from kirocrew.archive.importing import Imported, import_chat
+from kirocrew.dashboard.chat_api.validators import Request
+from kirocrew.dashboard.routes.call import Call
+from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.errors import ApiError, Code
+from kirocrew.gateway import Gateway
+from kirocrew.store import Db, files
+
+_TYPES = {"jsonl": "application/jsonl", "md": "text/markdown; charset=utf-8"}
+
+
+class ExportQuery(Struct):
+    """`chat` is one chat's `id`."""
+
+    format: Literal["jsonl", "md"] = "jsonl"
+    chat: str = ""
+
+
+class ImportRequest(Request):
+    """The full paths, on the gateway's machine, of one chat's files: its archives first, then its own."""
+
+    paths: Annotated[list[Annotated[str, Meta(pattern=r"^/[^\x00]*$")]], Meta(min_length=1, max_length=10_000)]
+
+
+class OneImportAtATime(asyncio.Lock):
+    """Two imports of one file would each find its rows missing."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__()
+
+
+def attach(gateway: Gateway) -> None:
+    gateway.services.append(lambda: retention.keep_pruning(gateway))
+
+
+@route("GET", "/api/export", OWNER)
+async def export_chats(call: Call, query: ExportQuery) -> web.StreamResponse:
+    """One chat's file, or all of them as a ZIP archive. Incognito and temporary chats are left out."""
+    from kirocrew.archive import export
+
+    with contextlib.closing(files.open_reader(call.gateway.home.store)) as connection:
+        db = Db(connection)
+        name, kind, pieces = "kirocrew-chats.zip", "application/zip", export.zipped(db, query.format)
+        if query.chat:
+            found = await asyncio.to_thread(export.exportable, db)
+            chat = next((chat for chat in found.values() if str(chat.id) == query.chat), None)
+            if chat is None:
+                raise ApiError(Code.SLOT_NOT_FOUND)
+            name, kind = export.file_name(chat.name, query.format), _TYPES[query.format]
+            pieces = export.text(db, chat, query.format)
+        headers = {hdrs.CONTENT_TYPE: kind, hdrs.CONTENT_DISPOSITION: f'attachment; filename="{name}"'}
+        response = web.StreamResponse(headers=headers)
+        with call.until_revoked(), contextlib.suppress(ConnectionError):
+            await response.prepare(call.request)
+            while (piece := await asyncio.to_thread(next, pieces, None)) is not None:
+                await response.write(piece)
+    return response
+
+
+@route("POST", "/api/import", OWNER)
+async def import_files(call: Call, body: ImportRequest) -> Imported:
+    """Imports one chat. Rows that it already has are left out."""
+    async with call.gateway.part(OneImportAtATime):
+        return await import_chat(call.gateway, call.caller, [Path(path) for path in body.paths])

@@ -1,0 +1,156 @@
+"""Export and import, through the real commands."""
+
+import io
+import json
+import zipfile
+
+import pytest
+from support.accessibility import assert_accessible
+
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
+
+
+@pytest.fixture
+def cli(crew):
+    """The commands, pointed at the gateway in this process."""
+    crew.home.address.write_text(json.dumps({"port": crew.port, "token": crew.token}))
+
+    async def run(*arguments):
+        return await crew.cli(*map(str, arguments))
+
+    return run
+
+
+def lines(*objects):
+    return "".join(json.dumps(each) + "\n" for each in objects)
+
+
+def row(content, second, role="user", **more):
+    return {"role": role, "content": content, "ts": f"2025-03-01T10:00:{second:02}+00:00", **more}
+
+
+def essence(transcript):
+    rows = [{**each, "meta": {k: v for k, v in each["meta"].items() if k != "mid"}} for each in transcript["messages"]]
+    for each in rows:
+        for attachment in each["meta"].get("attachments", ()):
+            del attachment["id"]
+    kept = {name: transcript["summary"][name] for name in ("key", "title", "created", "pinned", "messages")}
+    waiting = [(note["source"], note["content"], note["expires_at"]) for note in transcript["notes"]]
+    return kept, rows, [item["content"] for item in transcript["queue"]], waiting
+
+
+async def erase(crew, key="main"):
+    slot_id = (await crew.summary(key))["id"]
+    await crew.ok("DELETE", f"/api/chat/slots/{key}")
+    await crew.ok("DELETE", f"/api/chat/closed/{slot_id}")
+
+
+async def test_export_then_import_loses_nothing_adds_nothing_twice_and_never_resumes(crew, script, cli, tmp_path):
+    await crew.create()
+    image = await crew.ok("POST", "/api/chat/slots/main/attachments?name=a.png", PNG)
+    script.then({"think": "hm"}, {"tool": "ls", "output": "a\u2028b"}, "half ```", {"wait": "never"})
+    await crew.send("会议 notes\r\n\x00", attachments=[image["id"]])
+    await crew.send("queued")
+    await crew.note("held", source="ci")
+    await crew.row(holding="half")
+    await crew.restart()
+    await crew.ok("PATCH", "/api/chat/slots/main", {"pinned": True})
+    crew.home.address.write_text(json.dumps({"port": crew.port, "token": crew.token}))
+    before = essence(await crew.read())
+
+    assert (await cli("export", tmp_path / "out"))[0] == 0
+    assert (await cli("import", tmp_path / "out"))[1] == "1 chat: 0 rows added, 6 already there, 0 lines unreadable.\n"
+    await erase(crew)
+    for added in 6, 0:
+        assert json.loads((await cli("import", tmp_path / "out", "--json"))[1])[0]["added"] == added
+        assert essence(await crew.read()) == before
+    attachment = (await crew.rows())[0]["meta"]["attachments"][0]["id"]
+    assert (await crew.request("GET", f"/api/chat/slots/main/attachments/{attachment}")).body == PNG
+
+    await crew.restart({"dashboard.resume_interrupted_turns": True})
+    assert (await crew.summary())["state"] == "idle"
+
+
+async def test_private_chats_are_left_out_and_closed_ones_get_names_of_their_own(crew, cli, tmp_path):
+    await crew.create("secret", memory_mode="incognito")
+    old = await crew.create()
+    await crew.note("old")
+    await crew.ok("DELETE", "/api/chat/slots/main")
+    await crew.create()
+    await crew.note("new ``` fence", source="ci")
+    names = sorted(["dashboard_main.jsonl", f"dashboard_main-{old['id']}.jsonl"])
+    await cli("export", tmp_path / "out")
+    assert sorted(file.name for file in (tmp_path / "out").iterdir()) == names
+    assert "file_exists" in (await cli("export", tmp_path / "out"))[2]
+    assert "0 rows added" in (await cli("import", tmp_path / "out"))[1]
+    assert len(await crew.ok("GET", "/api/chat/slots")) == 2
+
+    with zipfile.ZipFile(io.BytesIO((await crew.request("GET", "/api/export")).body)) as archive:
+        assert {name: archive.read(name) for name in archive.namelist()} == {
+            name: (tmp_path / "out" / name).read_bytes() for name in names
+        }
+    await cli("export", tmp_path / "md", "--format", "md", "--chat", "main")
+    assert "````\nnew ``` fence\n````" in (tmp_path / "md/dashboard_main.md").read_text()
+    secret = (await crew.summary("secret"))["id"]
+    assert (await crew.request("GET", f"/api/export?chat={secret}")).refusal == (404, "slot_not_found")
+
+
+async def test_a_file_from_elsewhere_is_read_with_its_archives_and_its_bad_lines_are_named(crew, script, cli, tmp_path):
+    (tmp_path / "in/archive").mkdir(parents=True)
+    for stamp, text in ("20250102-000000", "older"), ("20250101-000000", "oldest"):
+        (tmp_path / f"in/archive/dashboard_old__{stamp}.jsonl").write_text(lines({"_type": "archive"}, row(text, 1)))
+    own = lines(
+        row("same", 2),
+        row("same", 2),
+        {"role": "Assistant", "content": "no offset", "ts": "2025-03-01 10:00:03", "tokens": 7},
+        {"role": "narrator", "content": [{"text": "blocks"}], "ts": "yesterday"},
+        {"content": "no role"},
+    )
+    text = "\ufeff" + own.replace("\n", "\r\n") + '\r\n[1]\r\n{"role": "user", "cont'
+    (tmp_path / "in/dashboard_old.jsonl").write_bytes(text.encode())
+
+    status, out, err = await cli("import", tmp_path / "in/dashboard_old.jsonl")
+    assert (status, out) == (0, "1 chat: 6 rows added, 0 already there, 3 lines unreadable.\n")
+    assert [line.split(", line ")[1].split(":")[0] for line in err.splitlines()] == ["5", "7", "8"]
+    rows = await crew.rows("old")
+    assert [each["content"] for each in rows] == ["oldest", "older", "same", "same", "no offset", '[{"text":"blocks"}]']
+    assert (rows[4]["role"], rows[4]["meta"]["imported"]) == ("assistant", {"tokens": 7})
+    assert (rows[5]["role"], rows[5]["ts"], rows[5]["meta"]["imported"]) == (
+        "narrator",
+        rows[4]["ts"],
+        {"ts": "yesterday"},
+    )
+    assert "0 rows added" in (await cli("import", tmp_path / "in"))[1]
+
+    await crew.chat("go on", "old")
+    assert "[User]\noldest" in script.prompts[0]
+
+
+async def test_another_chat_with_the_same_name_is_left_alone(crew, cli, tmp_path):
+    await crew.create()
+    await crew.note("mine")
+    (tmp_path / "dashboard_main.jsonl").write_text(lines(row("theirs", 1)))
+    for added in 1, 0:
+        [result] = json.loads((await cli("import", tmp_path / "dashboard_main.jsonl", "--json"))[1])
+        assert result["added"] == added
+        assert [each["content"] for each in await crew.rows(result["key"])] == ["theirs"]
+    assert [each["content"] for each in await crew.rows()] == ["mine"]
+
+
+async def test_a_file_that_holds_no_chat_makes_none(real_crew, tmp_path):
+    (tmp_path / "notes.jsonl").write_bytes(lines(row("x", 1)).encode("utf-16"))
+    status, _, err = await real_crew.cli("import", str(tmp_path / "notes.jsonl"))
+    assert status == 1
+    assert "line 1: It is not valid JSON in UTF-8" in err
+    assert (await real_crew.cli("chats", "--json"))[1] == "[]\n"
+
+
+async def test_all_chats_are_exported_from_settings(crew, page):
+    await crew.create()
+    await crew.sign_in(page)
+    await page.goto(f"{crew.url}/settings/data")
+    await assert_accessible(page)
+    async with page.expect_download() as started:
+        await page.get_by_role("link", name="Markdown").click()
+    with zipfile.ZipFile(await (await started.value).path()) as archive:
+        assert archive.namelist() == ["dashboard_main.md"]
