@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ INTERNAL_ERROR = -32603
 MAX_LINE_BYTES = 32 * 2**20
 MAX_OPEN_REQUESTS = 100
 _LINES_BETWEEN_YIELDS = 64
+_SURROGATES = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 
 Handler = Callable[[str, Raw], Awaitable[object]]
 """Gets a method and its undecoded params. For a request, what it returns is the result."""
@@ -63,7 +65,7 @@ def encode_message(**fields: object) -> bytes:
 def decode_params(params: Raw, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(params, type=kind)
-    except msgspec.ValidationError as error:
+    except (ValueError, RecursionError) as error:
         raise RpcError(INVALID_PARAMS, str(error)) from error
 
 
@@ -81,6 +83,13 @@ async def answer(request: Message, handler: Handler) -> bytes:
         return encode_message(id=request.id, result=await handler(request.method or "", request.params))
     except RpcError as error:
         return encode_message(id=request.id, error=ErrorObject(error.code, str(error), error.data))
+
+
+def _mended(line: bytes) -> bytes:
+    """With U+FFFD for half a surrogate pair or an invalid byte, either of which would cost the whole message."""
+    if b"\\ud" in line or b"\\uD" in line:
+        line = _SURROGATES.sub(lambda match: b"\\ufffd" if match[1] else match[0], line)
+    return line if line.isascii() else line.decode(errors="replace").encode()
 
 
 class Peer:
@@ -140,7 +149,7 @@ class Peer:
             if count % _LINES_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)  # Reading from a full buffer never waits, and a flood would hold the loop.
             try:
-                message = decode_message(line)
+                message = decode_message(_mended(line))
             except (ValueError, RecursionError):
                 continue  # Agents print banners and logs on stdout.
             if message.method is None:

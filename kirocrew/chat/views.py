@@ -88,7 +88,8 @@ WITH RECURSIVE asking (id) AS (
 )
 SELECT s.id, name, title, agent, row_count, (SELECT count(*) FROM queue WHERE slot_id = s.id), s.id IN asking,
     created_at, active_at, last_message, pinned, memory_mode, app, last_row > read_row, s.mode, session, stopped,
-    paused, t.id IS NOT NULL AND t.ending IS NULL, t.ending, waiting, stopping, due_at, attempt
+    paused, t.id IS NOT NULL AND t.ending IS NULL, t.ending, waiting, stopping, due_at, attempt,
+    s.id IN (SELECT parent_id FROM slots WHERE parent_id IS NOT NULL AND closed_at IS NULL)
 FROM slots s LEFT JOIN turns t ON t.id = last_turn LEFT JOIN armed_resumes a ON a.slot_id = s.id
 WHERE """
 
@@ -100,6 +101,7 @@ def summaries(db: Db, default_agent: str, where: str, *values: object) -> list[S
     for (
         slot_id, name, title, agent, count, depth, asking, created_at, active_at, last_message, pinned, memory_mode,
         app, unread, mode, session, stopped, paused, running, ending, waiting, stopping, due_at, attempt,
+        delegating,
     ) in db.run(_SUMMARIES + where, *values):  # fmt: skip
         interrupted = ending is not None and ending != "completed"
         if running and stopping:
@@ -115,7 +117,7 @@ def summaries(db: Db, default_agent: str, where: str, *values: object) -> list[S
         elif interrupted:
             state = State.PAUSED if paused else State.FAILED
         else:
-            state = State.IDLE
+            state = State.WORKING if delegating else State.IDLE
         summary = Summary(
             str(slot_id), name, title, agent or default_agent, count, bool(running), depth, bool(asking), interrupted,
             iso(created_at), iso(active_at), last_message, bool(pinned), memory_mode, app, state, ending, due_at,

@@ -1,6 +1,5 @@
 """`kirocrew doctor`: look for what is wrong, and say how to put each thing right."""
 
-import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from typing import Literal, NamedTuple
 import click
 
 from kirocrew import __version__, config
-from kirocrew.agents import catalog
+from kirocrew.agents import catalog, model_key
 from kirocrew.agents.failure_kinds import Failure
 from kirocrew.cli import connection, output, service_managers
 from kirocrew.errors import ApiError
@@ -85,7 +84,7 @@ def _agent(home: Home, settings: Settings) -> Finding:
         return Finding("ok", "agent", name)
     if not model.name:
         return Finding("problem", "agent", "The built-in agent has no model.", "Run `kirocrew setup`.")
-    if not model.base_url and not (home.secret(catalog.MODEL_KEY) or os.environ.get(model.key_env)):
+    if not model.base_url and not model_key.find(home, model):
         return Finding("problem", "agent", f"There is no key for {model.provider}.", "Run `kirocrew setup`.")
     return Finding("ok", "agent", f"{name}, with {model.name}")
 

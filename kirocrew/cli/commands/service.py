@@ -5,7 +5,7 @@ import os
 import click
 
 from kirocrew import config
-from kirocrew.agents.catalog import MODEL_KEY
+from kirocrew.agents import model_key
 from kirocrew.cli import connection, service_managers
 from kirocrew.home import Home
 
@@ -26,7 +26,7 @@ def install(only_print: bool) -> None:
         click.echo(manager.definition(environment), nl=False)
         return
     variable = config.load(home.config).model.key_env
-    if variable and not home.secret(MODEL_KEY):
+    if variable and not model_key.load(home).key:
         raise click.ClickException(
             f"The service would not have this shell's {variable}. Save the key with `kirocrew setup`, then try again."
         )

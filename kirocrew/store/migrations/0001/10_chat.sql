@@ -32,6 +32,7 @@ CREATE TABLE slots (
 CREATE UNIQUE INDEX open_slot_names ON slots (name) WHERE closed_at IS NULL;
 CREATE UNIQUE INDEX linked_slots ON slots (session) WHERE session IS NOT NULL AND closed_at IS NULL;
 CREATE INDEX child_slots ON slots (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX working_children ON slots (parent_id) WHERE parent_id IS NOT NULL AND closed_at IS NULL;
 CREATE INDEX trusting_slots ON slots (id) WHERE mode != 'normal';
 CREATE INDEX temporary_slots ON slots (id) WHERE memory_mode = 'temporary';
 CREATE INDEX erased_slots ON slots (id) WHERE erased;
