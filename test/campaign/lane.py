@@ -2,20 +2,18 @@
 
 import asyncio
 import contextlib
-import json
 import random
 import shutil
 import sqlite3
-import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
-from types import SimpleNamespace
 
 import aiohttp
 import psutil
 from support.crew import PATIENCE, OwnProcess
+from support.quick_agent import QuickAgent
 
 from campaign.ledger import Ledger
 from campaign.load import Client
@@ -37,11 +35,8 @@ class Lane:
     def __init__(self, folder, seed, http):
         self.folder, self.ledger, self.dice = folder.resolve(), Ledger(), random.Random(seed)
         self.kills, self.seen = Counter(), Counter()
-        self.prompt_log = folder / "prompts.jsonl"
-        command = [sys.executable, "-IS", str(Path(__file__).with_name("agent.py")), str(self.prompt_log), str(seed)]
-        self.crew = OwnProcess(folder, SimpleNamespace(command=command, env={}), http)
+        self.crew = OwnProcess(folder, QuickAgent(folder / "agent", seed), http)
         self.crew.configure(SETTINGS)
-        self.prompt_log.touch()
         self.clients = [
             kind(self.crew, self.ledger, random.Random(f"{seed}/{number}"), f"chat{number}")
             for number, kind in enumerate(CLIENTS)
@@ -87,7 +82,7 @@ class Lane:
     async def inspect(self):
         """Between a kill and the next start. It reads a copy, since opening the store would recover it."""
         await self._find_orphans()
-        prompts = [json.loads(line) for line in self.prompt_log.read_text().splitlines()]
+        prompts = self.crew.script.log
         places = {kind: query for client in self.clients for kind, query in client.places.items()}
         with tempfile.TemporaryDirectory() as copy:
             for file in self.crew.home.path.glob(f"{self.crew.home.store.name}*"):

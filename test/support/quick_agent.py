@@ -1,8 +1,4 @@
-"""An ACP agent that starts in a few milliseconds and behaves at random: `agent.py LOG SEED`.
-
-It streams, asks for approval, starts detached commands, fails, exits and waits for ever. Each prompt is appended to
-LOG, with the time at which the agent became free to be sent it.
-"""
+"""An ACP agent that starts in a few milliseconds, for tests that start very many, and the handle that steers it."""
 
 import json
 import os
@@ -10,9 +6,33 @@ import random
 import select
 import sys
 import time
+from pathlib import Path
 
-ENDINGS = {"finish": 14, "wait": 2, "fail": 1, "exit": 1}
 KEPT_CHARACTERS = 6000  # Of a prompt's end, which holds its context and its message. The rest is a replay.
+
+
+class QuickAgent:
+    """Takes a `Script`'s place. Every prompt gets the steps of the last `will` or, with a seed, random ones."""
+
+    def __init__(self, folder, seed=None):
+        self.folder, self.env = folder, {}
+        self.command = [sys.executable, "-IS", __file__, str(folder), *([seed] if seed else [])]
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "prompts.jsonl").touch()
+        self.will(["say", "ok "])
+
+    def will(self, *steps):
+        (self.folder / "draft.json").write_text(json.dumps(steps))
+        (self.folder / "draft.json").rename(self.folder / "steps.json")
+
+    @property
+    def log(self):
+        """Each prompt with its folder, its time, and the time at which the agent became free to be sent it."""
+        return [json.loads(line) for line in (self.folder / "prompts.jsonl").read_text().split("\n")[:-1]]
+
+    @property
+    def prompts(self):
+        return [entry["text"] for entry in self.log]
 
 
 class Cancelled(Exception):
@@ -20,8 +40,9 @@ class Cancelled(Exception):
 
 
 class Agent:
-    def __init__(self, log, seed):
-        self.log, self.seed = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), seed
+    def __init__(self, folder, seed=None):
+        self.folder, self.seed = Path(folder), seed
+        self.log = os.open(self.folder / "prompts.jsonl", os.O_WRONLY | os.O_APPEND)
         self.unread = b""
         self.free_since = 0.0
 
@@ -43,21 +64,45 @@ class Agent:
 
     def work(self, prompt):
         entry = {"folder": os.environ["PWD"], "free_since": self.free_since, "at": time.time()}
+        steps = self.steps(prompt)  # Before the log, so that a test which has seen the prompt may change them.
         os.write(self.log, json.dumps(entry | {"text": prompt[-KEPT_CHARACTERS:]}).encode() + b"\n")
-        dice = random.Random(self.seed + prompt)
-        for number in range(dice.randint(1, 6)):
-            self.update(sessionUpdate="agent_message_chunk", content={"type": "text", "text": f"word{number} "})
-            self.receive(dice.uniform(0, 0.02))
-        if dice.random() < 0.5:
-            self.run_command(ask=dice.random() < 0.5)
-        ending = dice.choices(list(ENDINGS), ENDINGS.values())[0]
-        while ending == "wait":
-            self.receive()
-        if ending == "exit":
-            sys.exit(1)
-        if ending == "fail":
-            return {"error": {"code": -32603, "message": "Something odd."}}
+        for name, *arguments in steps:
+            if answer := getattr(self, name)(*arguments):
+                return answer
         return {"result": {"stopReason": "end_turn"}}
+
+    def steps(self, prompt):
+        """Each is a method's name and its arguments."""
+        if self.seed is None:
+            return json.loads((self.folder / "steps.json").read_text())
+        dice = random.Random(self.seed + prompt)
+        words = [["say", f"word{number} ", dice.uniform(0, 0.02)] for number in range(dice.randint(1, 6))]
+        commands = [["run_command", dice.random() < 0.5]] * (dice.random() < 0.5)
+        return words + commands + dice.choices([[], [["wait"]], [["fail", "unknown"]], [["exit"]]], [14, 2, 1, 1])[0]
+
+    def say(self, text, seconds=0):
+        self.update(sessionUpdate="agent_message_chunk", content={"type": "text", "text": text})
+        self.receive(seconds)
+
+    def wait(self):
+        while True:
+            self.receive()
+
+    def hang(self):
+        """Deaf to a cancel too."""
+        time.sleep(900)
+
+    def fail(self, kind, retry_after=None):
+        data = {"failureKind": kind, "retryAfter": retry_after}
+        return {"error": {"code": -32603, "message": f"A {kind} failure.", "data": data}}
+
+    def exit(self):
+        sys.exit(1)
+
+    def write(self, text, times=1, descriptor=1):
+        """Bytes, as Latin-1, past the protocol."""
+        for _ in range(times):
+            os.write(descriptor, text.encode("latin-1"))
 
     def run_command(self, ask):
         call = {"toolCallId": os.urandom(4).hex(), "title": "sleep", "kind": "execute"}

@@ -1,0 +1,176 @@
+"""The boot pass, and Stop across a restart."""
+
+import pytest
+from resume.steps import FINISH, LIMIT, SETTLE, SWITCH, WORK_ON, left_alone, notified, resumes, working
+from support import apps
+from support.crew import until
+
+from kirocrew.chat.events import TurnOpened
+
+CUT = "gateway_restart_interruption"
+
+
+async def test_a_cut_turn_goes_on_with_its_request_and_its_answer_so_far_and_the_queue_follows(crew, script):
+    await working(crew)
+    await crew.send("queued")
+    script.will(*FINISH)
+    await crew.restart()
+    _, prompt, queued = await crew.prompts(3)
+    _, partial, error, resume, *_ = await crew.settled()
+    assert (partial["content"], error["meta"]["kind"], resume["role"]) == ("so far ", CUT, "inject")
+    assert resume["content"].startswith("[Continue — automatic after a restart]")
+    assert resume["meta"]["autoResume"] == {"cause": "restart", "attempt": 1, "limit": 5}
+    assert "[Original request]\nthe request\n" in prompt
+    assert "[Your answer so far]\nso far \n" in prompt
+    assert error["content"] not in prompt
+    assert queued == "queued"
+    assert [line["via"] for line in crew.audit("continue")] == ["restart_resume"]
+    assert await notified(crew) == []
+
+
+async def test_only_the_error_above_an_automatic_resume_loses_its_instruction(crew):
+    await working(crew)
+    await crew.restart({SETTLE: 60})
+    await crew.act("continue")
+    await crew.restart({SETTLE: 0})
+    await resumes(crew, at_least=1)
+    pressed, automatic = (row["meta"] for row in await crew.rows(role="error"))
+    assert (pressed["advice"], pressed.get("resumed")) == ("Press Resume to go on.", None)
+    assert (automatic["advice"], automatic["resumed"]) == ("", True)
+
+
+@pytest.mark.parametrize("steps", [[["wait"]], [["fail", "server", 50]]], ids=["no output", "in the ladder's wait"])
+async def test_a_turn_with_nothing_to_show_is_resumed_too(crew, script, steps):
+    script.will(*steps)
+    await crew.send("the request")
+    await (crew.prompts(1) if steps == [["wait"]] else crew.row(kind="transient_retry"))
+    script.will(*FINISH)
+    await crew.restart()
+    assert "the request" in (await crew.prompts(2))[1]
+
+
+async def test_a_crash_loop_keeps_the_original_request_and_ends_at_the_limit(crew):
+    await working(crew)
+    for attempt in 1, 2:
+        await crew.restart({LIMIT: 2})
+        assert "[Original request]\nthe request\n" in (await crew.prompts(attempt + 1))[-1]
+    await crew.restart()
+    assert (await crew.summary())["state"] == "paused"
+    assert [card["attempt"] for card in await resumes(crew)] == [1, 2]
+    assert await notified(crew) == ["auto_resume_paused"]
+
+
+async def test_the_pass_waits_to_settle_and_a_second_restart_before_it_loses_nothing(crew, script):
+    await working(crew)
+    for _ in range(2):
+        await crew.restart({SETTLE: 60})
+        assert (await crew.summary())["state"] == "resuming"
+    assert len(script.prompts) == 1
+    crew.clock.skip(60)
+    assert await resumes(crew, at_least=1) == [{"cause": "restart", "attempt": 1, "limit": 5}]
+    assert len(await crew.rows(role="error")) == 1
+
+
+async def test_what_an_earlier_boot_left_for_the_person_stays_theirs(crew):
+    await working(crew)
+    await crew.restart({SWITCH: False})
+    assert await notified(crew) == [CUT]
+    await crew.set({SWITCH: True})
+    await crew.restart()
+    assert await left_alone(crew)
+    assert (await crew.summary())["interrupted"]
+
+
+async def test_an_armed_resume_that_the_next_start_may_not_make_is_dropped_with_a_notification(crew):
+    await working(crew)
+    await crew.restart({SETTLE: 60})
+    await crew.restart({SWITCH: False})
+    assert await left_alone(crew)
+    assert await notified(crew) == ["auto_resume_dropped"]
+
+
+async def test_an_apps_chat_and_a_private_or_closed_one_are_not_touched(crew):
+    await working(crew, "app", token=await apps.install(crew))
+    for name in "incognito", "temporary":
+        await crew.create(name, memory_mode=name)
+    for name in "incognito", "temporary", "closed", "main":
+        await working(crew, name)
+    await crew.ok("DELETE", "/api/chat/slots/closed")
+    await crew.restart()
+    await resumes(crew, at_least=1)
+    assert await left_alone(crew, "app")
+    assert await left_alone(crew, "incognito")
+    assert [line["slot"] for line in crew.audit("continue")] == ["main"]
+
+
+async def test_whoever_stops_sends_or_resumes_before_the_pass_comes_first(crew, script):
+    for name in "stopped", "sent", "resumed", "main":
+        await working(crew, name)
+    script.will(*FINISH)
+    await crew.restart({SETTLE: 60})
+    await crew.act("stop", "stopped")
+    await crew.chat("instead", "sent")
+    await crew.act("continue", "resumed")
+    await crew.settled("resumed")
+    crew.clock.skip(60)
+    await resumes(crew, at_least=1)
+    assert [await left_alone(crew, name) for name in ("stopped", "sent", "resumed")] == [True] * 3
+    assert await notified(crew) == []
+
+
+async def test_chats_resume_as_seats_allow_and_one_at_an_approval_takes_none(crew, script):
+    for name in "abc":
+        await working(crew, name)
+    script.will(["run_command", True])
+    await crew.restart({"agent.max_running": 1})
+    for name in "abc":
+        await crew.reaches("needs_approval", slot=name)
+    script.will(*WORK_ON)
+    await crew.restart()
+    await crew.prompts(7)
+    assert [(await crew.summary(name))["state"] for name in "abc"] == ["working", "resuming", "resuming"]
+    await crew.set({"agent.max_running": 3})
+    await until(lambda: len(script.prompts) == 9, patience=10)  # Sooner than the pass would look again by itself.
+
+
+async def test_one_chats_failure_costs_it_nothing_and_does_not_end_the_pass(crew, caplog):
+    def fails_in_a(tx, event):
+        assert event.slot.name != "a"
+
+    for name in "ab":
+        await working(crew, name)
+    await crew.restart({SETTLE: 60})
+    crew.gateway.events.react(TurnOpened, fails_in_a)
+    await crew.reaches("resuming", slot="a")
+    crew.clock.skip(60)
+    await resumes(crew, "b", at_least=1)
+    assert await left_alone(crew, "a")
+    assert await notified(crew) == ["auto_resume_dropped"]
+    assert "resume_failed" in caplog.text
+    caplog.clear()
+
+
+async def test_a_stop_that_the_agent_had_not_obeyed_yet_is_closed_as_stopped_by_the_boot(crew, script):
+    script.will(["say", "so far "], ["hang"])
+    await crew.send("the request")
+    await crew.send("queued")
+    await crew.row(holding="so far")
+    await crew.act("stop")
+    await crew.restart()
+    summary = await crew.summary()
+    assert (summary["ending"], summary["queue_depth"]) == ("stopped", 1)
+    assert await left_alone(crew)
+    assert await notified(crew) == []
+
+
+async def test_a_stop_outlasts_restarts_until_a_person_resumes(crew, script):
+    await working(crew)
+    await crew.restart({SETTLE: 60})
+    await crew.act("stop")
+    await crew.restart({SETTLE: 0})
+    assert (await crew.summary())["state"] == "stopped"
+    assert await left_alone(crew)
+    script.will(*FINISH)
+    await crew.act("continue")
+    assert (await crew.settled())[-1]["content"] == "ok "
+    assert len(script.prompts) == 2
