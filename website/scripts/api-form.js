@@ -12,6 +12,7 @@ import { LiveFragment } from "./live-fragment.js";
  * On success it fires `api:done` with the answer, fills each `[data-answer]` with that field of the answer, and
  * follows `then`: `refresh` closes its dialog and refreshes the page's live fragments, `stay` refreshes them and
  * leaves the dialog open, `reload` loads the page again, and a path such as `/chat/{key}` is filled in and opened.
+ * `none` leaves it to the live connection to show what changed.
  */
 class ApiForm extends PageElement {
   #changedMeanwhile = false;
@@ -64,6 +65,7 @@ class ApiForm extends PageElement {
     }
     this.dispatchEvent(new CustomEvent("api:done", { detail: answer, bubbles: true }));
     const then = this.getAttribute("then") ?? "";
+    if (then === "none") return;
     if (then === "reload") return location.reload();
     if (then.startsWith("/")) {
       return location.assign(then.replace(/\{(\w+)\}/g, (_all, name) => encodeURIComponent(answer[name])));
@@ -74,7 +76,7 @@ class ApiForm extends PageElement {
       dialog?.close();
       /** @type {HTMLElement | null} */ (this.closest(".menu:popover-open"))?.hidePopover();
     }
-    for (const fragment of document.querySelectorAll("main live-fragment")) {
+    for (const fragment of document.querySelectorAll("main live-fragment:not(details:not([open]) *)")) {
       if (fragment instanceof LiveFragment) fragment.refresh();
     }
   }

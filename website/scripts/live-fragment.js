@@ -21,7 +21,7 @@ export class LiveFragment extends PageElement {
         if (!chat || (data?.slot ?? data?.key ?? chat) === chat) this.refresh();
       });
     }
-    this.onFrame("resync", () => this.refresh());
+    this.onFrame("resync", () => this.closest("details:not([open])") || this.refresh());
     this.onFrame("hello", () => this.#stale && this.refresh());
     if (this.hasAttribute("eager")) this.refresh();
   }

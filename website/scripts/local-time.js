@@ -19,6 +19,7 @@ document.addEventListener("live:hello", (event) => {
 class LocalTime extends PageElement {
   static observedAttributes = ["at", "show"];
   #timer = 0;
+  #states = this.attachInternals().states;
 
   connectedCallback() {
     this.#draw();
@@ -34,6 +35,7 @@ class LocalTime extends PageElement {
     const at = new Date(this.getAttribute("at") ?? "");
     const show = this.getAttribute("show");
     this.textContent = words(at, show);
+    this.#states[at.getTime() < Date.now() + ahead ? "add" : "delete"]("past");
     this.title = full.format(at);
     if (show !== "full") this.#timer = setTimeout(() => this.#draw(), show === "countdown" ? 500 : 30_000);
   }

@@ -37,12 +37,13 @@ export function morphChildren(target, source) {
  * @param {Element} fresh
  */
 export function morph(old, fresh) {
-  const toggled = old.hasAttribute("checked") !== fresh.hasAttribute("checked");
+  const toggled = ["checked", "selected"].some((name) => old.hasAttribute(name) !== fresh.hasAttribute(name));
   for (const name of old.getAttributeNames()) if (!OURS.has(name) && !fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) {
     if (!OURS.has(name) && old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   if (toggled && old instanceof HTMLInputElement) old.checked = old.defaultChecked;
+  if (toggled && old instanceof HTMLOptionElement && old.defaultSelected) old.selected = true;
   if (!old.matches("[data-keep], live-fragment[src]")) morphChildren(old, fresh);
 }
 

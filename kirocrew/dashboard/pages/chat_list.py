@@ -14,6 +14,10 @@ CLOSED = "closed_at IS NOT NULL AND parent_id IS NULL AND NOT erased"
 _ASKING_OR_FAILED = (
     "(s.id IN asking OR (t.ending NOT IN ('completed', 'stopped', 'chat_closed') AND NOT stopped AND due_at IS NULL))"
 )
+_RESUMED = (
+    "SELECT json_extract(meta, '$.autoResume') FROM slots s JOIN turns t ON t.id = last_turn"
+    " JOIN transcript r ON r.id = opening_row WHERE s.id = ? AND r.kind = 'continue'"
+)
 _NEEDS_YOU = (State.NEEDS_APPROVAL, State.PAUSED, State.FAILED)
 
 
@@ -24,6 +28,8 @@ class Overview(Struct):
     pinned: list[Summary]
     recent: list[Summary]
     more: bool
+    resumed: set[str]
+    """The ids of those whose last turn began as an automatic resume."""
 
 
 def overview(db: Db, default_agent: str) -> Overview:
@@ -38,6 +44,7 @@ def overview(db: Db, default_agent: str) -> Overview:
         [chat for chat in pinned if chat.id not in on_top],
         [chat for chat in recent if chat.id not in on_top],
         more_pinned or more_recent,
+        {chat.id for chat in pinned + recent if db.value(_RESUMED, chat.id)},
     )
 
 

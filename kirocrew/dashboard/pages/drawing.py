@@ -1,9 +1,12 @@
 """The door to `rendering`: a template and plain data go to a thread, and HTML comes back."""
 
 import asyncio
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aiohttp import hdrs, web
+
+if TYPE_CHECKING:
+    from kirocrew.dashboard.pages.rendering.markdown import Blocks
 
 LOCALE_COOKIE = "kirocrew_locale"
 THEME_COOKIE = "kirocrew_theme"
@@ -24,12 +27,33 @@ def page_headers(styles: str = "'self'") -> dict[str, str]:
 
 async def draw(request: web.Request, template: str, /, **context: Any) -> str:
     """In the language and the theme of the request's browser."""
-    chosen, accepted = request.cookies.get(LOCALE_COOKIE, ""), request.headers.get(hdrs.ACCEPT_LANGUAGE, "")
-    shared = {"path": request.path, "theme": request.cookies.get(THEME_COOKIE, ""), "chosen_locale": chosen}
+    cookies = request.cookies
+    shared = {
+        "path": request.path,
+        "theme": cookies.get(THEME_COOKIE, ""),
+        "chosen_locale": cookies.get(LOCALE_COOKIE, ""),
+    }
 
     def in_thread() -> str:
-        from kirocrew.dashboard.pages.rendering import locales, templates
+        from kirocrew.dashboard.pages.rendering import templates
 
-        return templates.draw(locales.choose(chosen, accepted), template, shared | context)
+        return templates.draw(_locale(request), template, shared | context)
 
     return await asyncio.to_thread(in_thread)
+
+
+async def draw_growing(request: web.Request, text: str) -> "Blocks":
+    """Markdown that is still being written."""
+
+    def in_thread() -> "Blocks":
+        from kirocrew.dashboard.pages.rendering import markdown, templates
+
+        return markdown.render_growing(text, templates.code_block(_locale(request)))
+
+    return await asyncio.to_thread(in_thread)
+
+
+def _locale(request: web.Request) -> str:
+    from kirocrew.dashboard.pages.rendering import locales
+
+    return locales.choose(request.cookies.get(LOCALE_COOKIE, ""), request.headers.get(hdrs.ACCEPT_LANGUAGE, ""))

@@ -1,36 +1,82 @@
-"""A page's one WebSocket: the feed's frames, less the rows of chats that the page does not show."""
+"""A page's one WebSocket: the feed's frames, with the rows of the page's own chat as HTML and no other chat's."""
 
+import asyncio
+import contextlib
+from typing import Annotated
+
+import msgspec
 from aiohttp import WSMsgType, web
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from kirocrew.chat import notifications
+from kirocrew.chat import notifications, rows
 from kirocrew.dashboard import feed
+from kirocrew.dashboard.pages import assets
+from kirocrew.dashboard.pages.drawing import draw
+from kirocrew.dashboard.pages.transcript.follower import TRANSCRIPT_FRAMES, Follower
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.socket import serve_socket
 from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.ids import SlotId
 
-_ROW_FRAMES = frozenset({"chat_message", "chat_row", "chat_chunk", "chat_thought", "tool_call"})
+HELLO_SECONDS = 20
+GATHER_SECONDS = 0.03
 
 
 class Place(Struct):
+    """`after` is the `n` of the last frame that the page has, and `chat` the id of the chat that it shows."""
+
     after: int
+    chat: Annotated[int, Meta(ge=0, le=rows.NEWEST)] = 0
+
+
+class _Stream:
+    def __init__(self, call: Call, place: Place, socket: web.WebSocketResponse) -> None:
+        self._call, self._socket, self._n = call, socket, place.after
+        self._follower = Follower(call, SlotId(place.chat), self._send) if place.chat else None
+
+    async def run(self) -> None:
+        gateway = self._call.gateway
+        version = await asyncio.to_thread(assets.version)
+        while True:
+            # A script cannot see the socket's own pings, so this is how a page tells that the line is alive.
+            await self._send("hello", {"now": gateway.clock.now(), "version": version})
+            due = gateway.clock.monotonic() + HELLO_SECONDS
+            while (left := due - gateway.clock.monotonic()) > 0:
+                if news := await self._wait(left):
+                    await self._pass_on(*news)
+                    await gateway.clock.sleep(GATHER_SECONDS)
+
+    async def _wait(self, seconds: float) -> tuple[int, list[feed.Frame] | None] | None:
+        with contextlib.suppress(TimeoutError):
+            async with self._call.gateway.clock.timeout(seconds):
+                return await self._call.gateway.feed.after(self._n, self._call.caller)
+        return None
+
+    async def _pass_on(self, n: int, frames: list[feed.Frame] | None) -> None:
+        """Rows go first, under the old number: a page that is cut off among them asks for them all again."""
+        if frames is None:
+            unread = notifications.unread(self._call.db, None)
+            if self._follower:
+                await self._follower.start_over()
+            self._n = n
+            await self._send("resync", {"unread": unread})
+            return
+        if self._follower:
+            await self._follower.follow(frames)
+        for frame in frames:
+            self._n = frame.n
+            if frame.type not in TRANSCRIPT_FRAMES:
+                await self._socket.send_frame(frame.json, WSMsgType.TEXT)
+            if frame.type == "notification":
+                notification = msgspec.json.decode(frame.json)["data"]
+                html = await draw(self._call.request, "desktop_notification.html", notification=notification)
+                await self._send("desktop_notification", {**notification, "html": html})
+
+    async def _send(self, kind: str, data: object) -> None:
+        await self._socket.send_frame(feed.encode(kind, data, self._n), WSMsgType.TEXT)
 
 
 @route("GET", "/live", OWNER)
 async def live(call: Call, query: Place) -> web.WebSocketResponse:
-    """The frames after `after`, for the dashboard's pages."""
-    source = call.gateway.feed
-
-    async def send_all(socket: web.WebSocketResponse) -> None:
-        n = query.after
-        await socket.send_frame(feed.encode("hello", {"now": call.gateway.clock.now()}, n), WSMsgType.TEXT)
-        while True:
-            n, frames = await source.after(n, call.caller)
-            if frames is None:
-                unread = {"unread": notifications.unread(call.db, None)}
-                await socket.send_frame(feed.encode("resync", unread, n), WSMsgType.TEXT)
-            for frame in frames or ():
-                if frame.type not in _ROW_FRAMES:
-                    await socket.send_frame(frame.json, WSMsgType.TEXT)
-
-    return await serve_socket(call, send_all)
+    """What happens after `after`, for the dashboard's pages."""
+    return await serve_socket(call, lambda socket: _Stream(call, query, socket).run())

@@ -6,7 +6,7 @@ from typing import Any
 from aiohttp import hdrs, web
 
 from kirocrew.chat import notifications
-from kirocrew.dashboard.pages import chat_list
+from kirocrew.dashboard.pages import assets, chat_list
 from kirocrew.dashboard.pages.drawing import draw, page_headers
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import OWNER, route
@@ -45,8 +45,6 @@ async def sidebar(call: Call) -> web.Response:
 @route("GET", "/static/{version}/{file:.+}", OWNER)
 async def static_file(call: Call) -> web.Response:
     """A script, style or image. Its address changes with its content, so a browser keeps it for good."""
-    from kirocrew.dashboard.pages.rendering import assets
-
     request = call.request
     asset = (await asyncio.to_thread(assets.by_path)).get(request.match_info["file"])
     if asset is None:

@@ -7,7 +7,7 @@ from gettext import GNUTranslations, NullTranslations
 from babel import Locale
 from babel.messages import extract, mofile, pofile
 
-from kirocrew.dashboard.pages.rendering.assets import WEBSITE
+from kirocrew.dashboard.pages.assets import WEBSITE
 from kirocrew.errors import N_, Code, ErrorCode
 
 SOURCE = "en"

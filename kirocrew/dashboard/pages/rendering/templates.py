@@ -13,13 +13,19 @@ from babel import numbers, units
 from markupsafe import Markup, escape
 
 from kirocrew.clock import iso
-from kirocrew.dashboard.pages.rendering import assets, locales
+from kirocrew.dashboard.pages import assets
+from kirocrew.dashboard.pages.rendering import locales, markdown, tool_text
 
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def draw(locale: str, template: str, context: Mapping[str, Any]) -> str:
     return environment(locale).get_template(template).render(context)
+
+
+def code_block(locale: str) -> markdown.CodeBlock:
+    macro: markdown.CodeBlock = vars(environment(locale).get_template("chat/code.html").module)["code_block"]
+    return macro
 
 
 @functools.cache
@@ -52,6 +58,11 @@ def environment(locale: str) -> jinja2.Environment:
         money=lambda dollars: numbers.format_currency(dollars, "USD", locale=locale),
         moment=lambda at: datetime.fromisoformat(at if isinstance(at, str) else iso(at)),
         code_spans=_code_spans,
+        markdown=lambda text: markdown.render(text, code_block(locale)),
+        as_text=tool_text.as_text,
+        as_command=tool_text.as_command,
+        revealed=tool_text.revealed,
+        diff_lines=tool_text.diff_lines,
     )
     names = env.list_templates()
     env.globals.update(

@@ -1,0 +1,109 @@
+"""Markdown as inert HTML: no raw HTML, no image, and links only to the web and to mail."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import pygments
+from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.token import Token
+from markdown_it.utils import EnvType, OptionsDict
+from markupsafe import Markup, escape
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+
+MAX_HIGHLIGHTED = 60_000
+MAX_HIGHLIGHTED_LINE = 2000
+
+CodeBlock = Callable[[str, Markup], str]
+"""Frames highlighted code, given its language."""
+
+_SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+class Blocks(NamedTuple):
+    """Text that is still growing. What follows can change only `open`, which begins at character `open_at`."""
+
+    settled: str
+    open: str
+    open_at: int
+
+
+class _Renderer(RendererHTML):
+    def fence(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        language = next(iter(tokens[idx].info.split()), "")[:30]
+        return str(env["code_block"](language, _highlight(tokens[idx].content, language)))
+
+    code_block = fence
+
+    def image(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        address = str(tokens[idx].attrs["src"])
+        return f"{_link(address)}{escape(tokens[idx].content or address)}</a>"
+
+    def link_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return _link(str(tokens[idx].attrs["href"]))
+
+    def heading_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return f'<h2 class="{tokens[idx].tag}">'  # A reply's headings are no part of the page's outline.
+
+    def heading_close(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return "</h2>"
+
+    def table_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return '<div class="table" tabindex="0"><table>'
+
+    def table_close(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return "</table></div>"
+
+    def td_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        side = str(tokens[idx].attrs.get("style", "")).removeprefix("text-align:")  # The CSP allows no style attribute.
+        return f'<{tokens[idx].tag} class="{side}">'
+
+    th_open = td_open
+
+
+_PARSER = MarkdownIt("gfm-like", {"html": False, "breaks": True}, renderer_cls=_Renderer)
+assert _PARSER.linkify
+_PARSER.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # Or `setup.py` would be a site in Paraguay.
+_PARSER.render("Warm *up*")  # It builds its tables on first use, which two threads must not do at once.
+
+
+def render(text: str, code_block: CodeBlock) -> Markup:
+    return Markup(_PARSER.render(text, {"code_block": code_block}))
+
+
+def render_growing(text: str, code_block: CodeBlock) -> Blocks:
+    env = {"code_block": code_block}
+    tokens = _PARSER.parse(text, env)
+    line_starts = [0, *(end.end() for end in _LINE_END.finditer(text))]
+    # Until a block's first line is whole, it may yet turn out to belong to the block before.
+    starts = [
+        (index, token.map[0])
+        for index, token in enumerate(tokens)
+        if token.level == 0 and token.map and token.map[0] + 1 < len(line_starts)
+    ]
+    index, line = starts[-1] if starts else (0, 0)
+    settled, still_open = (
+        _PARSER.renderer.render(part, _PARSER.options, env) for part in (tokens[:index], tokens[index:])
+    )
+    return Blocks(settled, still_open, line_starts[line])
+
+
+def _link(address: str) -> str:
+    if _SAFE_LINK.match(address):
+        return f'<a href="{escape(address)}" target="_blank" rel="noopener noreferrer">'
+    return f'<a title="{escape(address)}">'
+
+
+def _highlight(code: str, language: str) -> Markup:
+    if len(code) > MAX_HIGHLIGHTED or max(map(len, code.split("\n"))) > MAX_HIGHLIGHTED_LINE:
+        return escape(code)
+    try:
+        lexer = get_lexer_by_name(language, stripnl=False, ensurenl=False)
+    except ClassNotFound:
+        return escape(code)
+    html = pygments.highlight(code, lexer, HtmlFormatter(nowrap=True))
+    return Markup(html if code.endswith("\n") else html.removesuffix("\n"))

@@ -1,0 +1,29 @@
+"""A tool call's input and edits, as text that a person can judge."""
+
+import difflib
+import itertools
+import json
+import shlex
+import unicodedata
+from collections.abc import Iterator
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def as_command(value: object) -> str:
+    words = isinstance(value, list) and all(isinstance(word, str) for word in value)
+    return shlex.join(value) if isinstance(value, list) and words else as_text(value)
+
+
+def revealed(text: str) -> str:
+    """Spells out the characters that hide or reorder text, so that what is approved is what was read."""
+    hiding = (char for char in set(text) - {"\n", "\t"} if unicodedata.category(char) in ("Cc", "Cf", "Zl", "Zp"))
+    return text.translate({ord(char): f"⟨U+{ord(char):04X}⟩" for char in hiding})
+
+
+def diff_lines(old: str, new: str) -> Iterator[str]:
+    """A unified diff without its two lines of file names."""
+    before, after = [text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else [] for text in (old, new)]
+    return itertools.islice(difflib.unified_diff(before, after, lineterm=""), 2, None)

@@ -1,0 +1,1 @@
+"""One chat as its page shows it: read for the templates, and followed as it changes."""
