@@ -6,7 +6,17 @@ from typing import Any
 from msgspec import Struct
 
 from kirocrew import tokens
-from kirocrew.apps import AppRemoved, Manifest, Permissions, lifecycle, manifest, registry
+from kirocrew.apps import (
+    AppDisabled,
+    AppEnabled,
+    AppInstalled,
+    AppRemoved,
+    Manifest,
+    Permissions,
+    lifecycle,
+    manifest,
+    registry,
+)
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import ANYONE, APPS, OWNER, Ok, route
 from kirocrew.gateway import Gateway
@@ -53,6 +63,8 @@ def attach(gateway: Gateway) -> None:
                 file.parent.rmdir()
 
     gateway.events.subscribe(AppRemoved, clear_up)
+    for change in AppInstalled, AppEnabled, AppDisabled, AppRemoved:
+        gateway.events.subscribe(change, lambda _: gateway.feed.add("apps_changed", {}))
 
 
 def view(gateway: Gateway, app: registry.App) -> AppView:
