@@ -42,10 +42,64 @@ ROUTES = {
         400 POST /api/chat/slots/{slot}/note
     """,
     "slot": """
+        200 DELETE /api/chat/slots/{slot}
+        200 GET /api/chat/slots/{slot}
+        200 PATCH /api/chat/slots/{slot}
+        400 POST /api/chat/slots/{slot}/approve
+        200 POST /api/chat/slots/{slot}/attachments
+        404 GET /api/chat/slots/{slot}/attachments/{id}
+        400 POST /api/chat/slots/{slot}/context
+        409 POST /api/chat/slots/{slot}/continue
+        404 GET /api/chat/slots/{slot}/notes/{id}
+        404 DELETE /api/chat/slots/{slot}/queue/{id}
+        400 PATCH /api/chat/slots/{slot}/queue/{id}
+        200 DELETE /api/chat/slots/{slot}/resume
+        200 POST /api/chat/slots/{slot}/stop
     """,
     "apps": """
+        400 POST /api/chat
+        400 POST /api/chat/mode
+        200 GET /api/chat/slots
+        200 POST /api/chat/slots
+        200 POST /api/chat/slots/cleanup
+        200 GET /api/notifications
+        400 POST /api/notifications/ack
+        200 POST /api/notifications/ack-all
+        200 GET /api/openapi.json
+        400 POST /api/send-message
+        200 GET /api/status
+        400 GET /api/ws
+        400 POST /v1/chat/completions
+        200 GET /v1/models
     """,
     "owner": """
+        200 GET /
+        200 GET /api/agents
+        200 GET /api/apps
+        400 POST /api/apps
+        200 DELETE /api/apps/{name}
+        200 POST /api/apps/{name}/disable
+        200 POST /api/apps/{name}/enable
+        200 POST /api/apps/{name}/rotate
+        200 GET /api/chat/closed
+        404 DELETE /api/chat/closed/{id}
+        404 GET /api/chat/closed/{id}
+        404 POST /api/chat/closed/{id}/reopen
+        200 POST /api/chat/slots/{slot}/note-token
+        404 DELETE /api/chat/slots/{slot}/notes/{id}
+        200 POST /api/chat/slots/{slot}/read
+        200 GET /api/config
+        400 PATCH /api/config
+        200 GET /api/dashboard/config
+        400 PUT /api/dashboard/config
+        200 POST /api/restart
+        200 GET /api/tokens
+        200 POST /api/tokens
+        404 DELETE /api/tokens/{id}
+        200 GET /fragments/sidebar
+        400 GET /live
+        200 GET /settings/apps
+        404 GET /static/{version}/{file:.+}
     """,
 }
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -156,3 +157,12 @@ async def test_the_ci_notifier_reports_a_build_and_keeps_its_status(crew):
     notify = [sys.executable, EXAMPLES / "ci_notifier/notify.py", "main"]
     assert await crew.cli("sh", "-c", "echo 1 failed; exit 3", command=notify) == (3, "1 failed\n", "")
     assert (await crew.rows())[0]["content"].endswith("failed with status 3.\n\n    1 failed")
+
+
+async def test_the_first_app_in_the_docs_works_as_written(real_crew, script, tmp_path):
+    crew = await real_crew.start()
+    blocks = dict(re.findall(r"```(json|python)\n(.*?)```", (EXAMPLES.parent / "docs/app-kit.md").read_text(), re.S))
+    await crew.cli("app", "add", apps.folder(tmp_path, blocks["json"].encode()))
+    crew.env["KIROCREW_URL"] = crew.url
+    assert await crew.cli("-c", blocks["python"], command=[sys.executable]) == (0, "ok", "")
+    assert "3 moved to Done" in script.prompts[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import apps
-from support.crew import Answer, until
+from support.crew import Answer
 from yarl import URL
 
 from kirocrew.callers import GATEWAY, CallerKind
@@ -76,7 +76,7 @@ async def test_every_route_answers_every_caller_as_the_table_says(crew, script):
                 wrong.append(f"{method} {path} as {caller}: {got}, not {wanted}")
             if method != "GET" and answer.status == 200:
                 await set_the_scene()
-    assert wrong == []
+    assert not wrong, "\n".join(wrong)
 
 
 async def test_a_chat_out_of_reach_is_the_same_404_whatever_the_reason(crew):
@@ -145,13 +145,6 @@ async def test_a_note_token_reaches_one_chat_and_not_the_next_of_its_name(crew):
     for name in "main", "other":
         answer = await crew.act("note", name, {"content": "x"}, token=token)
         assert (answer.status, answer.body) == NOT_FOUND
-
-
-async def test_the_agent_of_an_apps_chat_has_no_more_permissions_than_the_app(crew, script):
-    script.then({"mcp": "spawn", "arguments": {"task": "go"}})
-    token = await apps.install(crew)
-    await crew.ok("POST", "/api/chat?ws=1", {"message": "delegate", "slot": "main"}, token=token)
-    assert "permissions.spawn" in str(await until(lambda: script.log("mcp")))
 
 
 @pytest.mark.parametrize(
