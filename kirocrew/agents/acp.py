@@ -56,6 +56,12 @@ class SessionRequest(Wire):
     cwd: str
     mcp_servers: list[McpServer]
     session_id: str | None = None
+    meta: dict[str, Any] | None = field(default=None, name="_meta")
+
+
+class SetMode(Wire):
+    session_id: str
+    mode_id: str
 
 
 class Session(Wire):
@@ -80,6 +86,8 @@ class TokenUsage(Wire):
     total_tokens: int
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_read_tokens: int | None = None
+    cached_write_tokens: int | None = None
 
 
 class PromptResult(Wire):

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from kirocrew.agents import model_key
 from kirocrew.agents.builtin import launch
 from kirocrew.agents.failure_kinds import Failure, FailureKind
 from kirocrew.agents.known import ASKS_FIRST, KNOWN, Asks, Known, recognise
@@ -17,8 +18,7 @@ from kirocrew.home import Home
 from kirocrew.settings import AgentCommand, Settings
 
 BUILTIN = "builtin"
-MODEL_KEY = "model_key"
-"""The secret that holds the built-in agent's API key."""
+MODEL_KEY = model_key.SECRET
 
 _CUSTOM = N_("KiroCrew does not know this command, so it cannot tell whether it asks before it acts.")
 _SECRET_NAME = r"(?i)(KEY|TOKEN|SECRET|PASSWORD)$"
@@ -65,19 +65,23 @@ def offers(settings: Settings) -> list[Offer]:
     return [offer(name, settings) for name in offered(settings)]
 
 
-def spec(name: str, settings: Settings, home: Home, state: Path) -> AgentSpec:
-    """`state` is a folder for what the built-in agent keeps of one chat."""
+def environment(settings: Settings, known: Known | None = None) -> dict[str, str]:
+    """The gateway's own without its secrets. The model's key stays only for a known agent that looks for it there."""
+    hidden = "" if known and re.fullmatch(known.keys, settings.model.key_env) else settings.model.key_env
+    return {key: value for key, value in os.environ.items() if not key.startswith("KIROCREW_") and key != hidden}
+
+
+def spec(name: str, settings: Settings, home: Home, state: Path, key: str | None = None) -> AgentSpec:
+    """`state` is a folder for what the built-in agent keeps of one chat, and `key` one to try in place of its own."""
     configured = _command(name, settings)
     known = recognise(configured.command) if configured else None
-    env = {key: value for key, value in os.environ.items() if not key.startswith("KIROCREW_")}
-    if not (known and re.fullmatch(known.keys, settings.model.key_env)):
-        env.pop(settings.model.key_env, None)
+    env = environment(settings, known)
     if configured:
         env |= configured.env
         env |= known.environment(env) if known else {}
         return AgentSpec(name, configured.command, env, configured.folder, known)
     if name == BUILTIN:
-        key = home.secret(MODEL_KEY) or os.environ.get(settings.model.key_env, "")
+        key = model_key.find(home, settings.model) if key is None else key
         told = msgspec.json.encode(launch.Launch(settings.model, key, str(state), str(home.path))).decode()
         return AgentSpec(name, [sys.executable, "-P", "-m", "kirocrew.agents.builtin"], env | {launch.VARIABLE: told})
     raise Failure(
@@ -88,7 +92,7 @@ def spec(name: str, settings: Settings, home: Home, state: Path) -> AgentSpec:
 def configured_keys(settings: Settings, home: Home) -> list[str]:
     """The keys that the settings name, in whatever format. They are redacted from all that any agent sends."""
     given = [item for agent in settings.agents.values() for item in agent.env.items()]
-    keys = [home.secret(MODEL_KEY), os.environ.get(settings.model.key_env)]
+    keys = [model_key.load(home).key, os.environ.get(settings.model.key_env)]
     return [key for key in keys if key] + [value for name, value in given if re.search(_SECRET_NAME, name)]
 
 

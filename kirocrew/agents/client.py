@@ -11,6 +11,7 @@ from kirocrew import __version__, jsonrpc
 from kirocrew.agents import acp, failures
 from kirocrew.agents.catalog import AgentSpec
 from kirocrew.agents.failure_kinds import Failure, FailureKind
+from kirocrew.agents.known import recognise
 from kirocrew.agents.process import AgentProcess
 from kirocrew.clock import Clock
 
@@ -35,6 +36,7 @@ class Agent:
     def __init__(self, spec: AgentSpec, folder: Path, tools: acp.McpServer | None, clock: Clock) -> None:
         self.spec, self.folder, self.tools = spec, folder, tools
         self.capabilities = acp.AgentCapabilities()
+        self.known = spec.known
         self.session_id: str | None = None
         self.listener: Listener | None = None
         self._clock = clock
@@ -51,6 +53,10 @@ class Agent:
         return not self._ending.is_set()
 
     @property
+    def busy(self) -> bool:
+        return self._reply is not None and not self._reply.done()
+
+    @property
     def answered(self) -> bool:
         """It has replied to the last prompt, so its session holds that prompt."""
         return self._reply is not None and self._reply.done() and self._reply.result().id is not None
@@ -61,17 +67,17 @@ class Agent:
             async with self._clock.timeout(seconds), self._attaching:
                 if not self._initialized:
                     await self._initialize()
-                if session_id is None or (session_id != self.session_id and not await self._load(session_id)):
-                    session_id = (await self._request("session/new", self._session(None), acp.Session)).session_id
+                if session_id is None or session_id != self.session_id:
+                    self.session_id = None
+                    self.session_id = await self._open(session_id)
+                return self.session_id
         except TimeoutError:
             raise Failure(FailureKind.START, f"It did not answer within {seconds:g} seconds.") from None
         except jsonrpc.Disconnected:
             raise Failure(FailureKind.START, await self.end()) from None
         except jsonrpc.RpcError as error:
-            failure = failures.from_error(error)
+            failure = failures.from_error(error, self._clock.now())
             raise failure if failure.kind is FailureKind.AUTH else Failure(FailureKind.START, str(failure)) from None
-        self.session_id = session_id
-        return session_id
 
     def prompt(self, content: list[acp.Content]) -> asyncio.Future[jsonrpc.Message]:
         """Sends it at once. When the future is done, `result` says how it went."""
@@ -89,7 +95,7 @@ class Agent:
         except jsonrpc.Disconnected:
             raise Failure(FailureKind.EXITED, await self.end()) from None
         except jsonrpc.RpcError as error:
-            raise failures.from_error(error) from None
+            raise failures.from_error(error, self._clock.now()) from None
 
     async def cancel(self) -> None:
         """Asks it to give up the prompt that it works on, and waits a while for it to yield."""
@@ -142,10 +148,20 @@ class Agent:
                 FailureKind.START, f"It speaks ACP version {answer.protocol_version}, and KiroCrew version 1."
             )
         self.capabilities, self._initialized = answer.agent_capabilities, True
+        if self.known is None and answer.agent_info:  # Behind `ssh` or a script, only its own word tells which it is.
+            self.known = recognise([answer.agent_info.name.lower()])
+
+    async def _open(self, session_id: str | None) -> str:
+        if session_id is None or not await self._load(session_id):
+            session_id = (await self._request("session/new", self._session(None), acp.Session)).session_id
+        if self.known and self.known.mode:
+            await self._request("session/set_mode", acp.SetMode(session_id, self.known.mode), object)
+        return session_id
 
     def _session(self, session_id: str | None) -> acp.SessionRequest:
         servers = [self.tools] if self.tools and self.capabilities.mcp_capabilities.http else []
-        return acp.SessionRequest(self.spec.remote_folder or str(self.folder), servers, session_id)
+        meta = self.known.session_meta if self.known else None
+        return acp.SessionRequest(self.spec.remote_folder or str(self.folder), servers, session_id, meta)
 
     async def _load(self, session_id: str) -> bool:
         if not self.capabilities.load_session:
@@ -154,12 +170,14 @@ class Agent:
             await self._request("session/load", self._session(session_id), object)
         except jsonrpc.RpcError:
             return False  # Agents have no common code for a session that they have lost.
+        except jsonrpc.Disconnected:
+            raise Failure(FailureKind.SESSION_LOST, await self.end()) from None
         return True
 
     @property
     def _audience(self) -> Listener | None:
         """Nobody, outside a prompt: the history that a load replays is not news."""
-        return self.listener if self._reply and not self._reply.done() else None
+        return self.listener if self.busy else None
 
     async def _on_notification(self, method: str, params: msgspec.Raw) -> None:
         if method == "session/update" and (listener := self._audience):

@@ -4,6 +4,8 @@ import enum
 
 from msgspec import Struct
 
+MAX_MESSAGE = 8000
+
 
 class FailureKind(enum.StrEnum):
     SERVER = "server"
@@ -11,6 +13,7 @@ class FailureKind(enum.StrEnum):
     CONNECTION = "connection"
     STALLED = "stalled"
     BUSY = "busy"
+    SESSION_LOST = "session_lost"
     EXITED = "exited"
     START = "start"
     AUTH = "auth"
@@ -32,6 +35,6 @@ class Failure(Exception):
     """`retry_after` is in seconds: the provider's Retry-After, or the time until a usage limit resets."""
 
     def __init__(self, kind: FailureKind, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
+        super().__init__(message[:MAX_MESSAGE])
         self.kind = kind
         self.retry_after = retry_after

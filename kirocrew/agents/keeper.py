@@ -10,6 +10,7 @@ import signal
 import sys
 
 MARK = "AGENT_PROCESS_TREE"
+EXIT_SECONDS = 0.2
 GRACE_SECONDS = 0.5
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -34,6 +35,9 @@ def main(lifeline: int, command: list[str]) -> int:
     while status is None and select.select([lifeline, signals], [], [])[0] == [signals]:
         if set(os.read(signals, 4096)) != {signal.SIGCHLD}:
             break
+        status = _reap(agent)
+    if status is None:  # The gateway lets go as soon as the agent's pipes end, a moment before its status is there.
+        select.select([signals], [], [], EXIT_SECONDS)
         status = _reap(agent)
     _end_tree(mark)
     return 0 if status is None else status if status >= 0 else 128 - status

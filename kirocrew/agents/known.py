@@ -4,12 +4,13 @@ import enum
 import json
 import re
 from collections.abc import Callable, Sequence
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from kirocrew.agents.speech import Restarts
 from kirocrew.errors import N_
 
 Env = dict[str, str]
@@ -36,11 +37,13 @@ class Known(Struct, frozen=True):
     session_meta: dict[str, Any] | None = None
     environment: Callable[[Env], Env] = lambda _: {}
     """What to add to the environment that it would have had."""
+    restarts: Restarts = Restarts.ANNOUNCED
 
 
 def _opencode_environment(env: Env) -> Env:
     # Its last matching rule wins, and it puts the keys of `tools` first. Naming our rules there as well keeps them
-    # ahead of the user's own, so that what those deny stays denied.
+    # ahead of the user's own, so that what those deny stays denied. It never passes on a question of one of its
+    # own sub-agents, which would wait for ever, so `task` is off.
     rules = {"**": "ask", "todowrite*": "allow", "task*": "deny"}
     permission, config = _json_object(env, "OPENCODE_PERMISSION"), _json_object(env, "OPENCODE_CONFIG_CONTENT")
     added = {"OPENCODE_PERMISSION": json.dumps(rules | (permission or {}))}
@@ -48,6 +51,14 @@ def _opencode_environment(env: Env) -> Env:
         tools = dict.fromkeys(rules, True) | dict(config.get("tools") or {})
         added["OPENCODE_CONFIG_CONTENT"] = json.dumps(config | {"tools": tools})
     return added
+
+
+def _qwen_environment(env: Env) -> Env:
+    # The lowest layer of its settings, whose lists add to the user's. A rule that asks beats one that allows.
+    variable = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
+    folders = "/etc/qwen-code", "/Library/Application Support/QwenCode"
+    taken = variable in env or any(Path(folder, "system-defaults.json").exists() for folder in folders)
+    return {} if taken else {variable: str(Path(__file__).with_name("qwen_defaults.json"))}
 
 
 def _json_object(env: Env, variable: str) -> dict[str, Any] | None:
@@ -58,7 +69,6 @@ def _json_object(env: Env, variable: str) -> dict[str, Any] | None:
 
 
 ASKS_FIRST = N_("It asks before it runs a command or changes a file.")
-_ASKS_UNLESS_ALLOWED = N_("It asks before it runs a command or changes a file, unless its own settings allow that one.")
 
 # In Claude's settings a rule that asks beats one that allows, and one that denies beats both.
 _CLAUDE_ASKS = {"permissions": {"ask": ["Bash", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"]}}
@@ -78,7 +88,8 @@ KNOWN = {
         ASKS_FIRST,
         keys="ANTHROPIC_(API_KEY|AUTH_TOKEN)",
         mode="default",
-        session_meta={"claudeCode": {"options": {"settings": _CLAUDE_ASKS}}},
+        restarts=Restarts.AS_NEW_MESSAGE,
+        session_meta={"claudeCode": {"options": {"settings": _CLAUDE_ASKS, "allowDangerouslySkipPermissions": False}}},
     ),
     "codex": Known(
         ["codex-acp"],
@@ -91,21 +102,29 @@ KNOWN = {
     "gemini": Known(
         ["gemini", "--acp"],
         ("gemini-cli",),
-        Asks.YES,
-        _ASKS_UNLESS_ALLOWED,
+        Asks.NO,
+        N_("It runs commands that it takes for harmless, such as ls and cat, without asking. It asks before others."),
         keys="(GEMINI|GOOGLE)_API_KEY",
         mode="default",
     ),
     "qwen": Known(
-        ["qwen", "--acp"], ("qwen-code",), Asks.YES, _ASKS_UNLESS_ALLOWED, keys=r"\w+_API_KEY", mode="default"
+        ["qwen", "--acp"],
+        ("qwen-code",),
+        Asks.YES,
+        ASKS_FIRST,
+        keys="(OPENAI|DASHSCOPE|ANTHROPIC|GEMINI|OPENROUTER)_API_KEY",
+        mode="default",
+        environment=_qwen_environment,
+        restarts=Restarts.UNMARKED,
     ),
     "opencode": Known(
         ["opencode", "acp"],
         ("opencode-ai",),
         Asks.YES,
-        _ASKS_UNLESS_ALLOWED,
-        keys=r"\w+_API_KEY",
+        N_("It asks before it runs a command or changes a file, unless a rule in your opencode.json allows that one."),
+        keys="(OPENCODE|OPENAI|ANTHROPIC|GEMINI|GOOGLE_GENERATIVE_AI|OPENROUTER|GROQ|DEEPSEEK|MISTRAL|XAI)_API_KEY",
         environment=_opencode_environment,
+        restarts=Restarts.UNMARKED,
     ),
 }
 
@@ -114,7 +133,7 @@ _LAUNCHERS = {"node", "npx", "bun", "bunx", "pnpm", "pnpx", "env"}
 
 def recognise(command: Sequence[str]) -> Known | None:
     """The known agent that the command starts on this machine, directly or through a launcher such as `npx`."""
-    programs = [re.sub(r"(?<=.)@.*", "", PurePath(word).name) for word in command]
+    programs = [re.sub(r"(?<=.)@.*", "", Path(word).name) for word in command]
     for program in programs if programs[0] in _LAUNCHERS else programs[:1]:
         for known in KNOWN.values():
             if program in (known.command[0], *known.packages):

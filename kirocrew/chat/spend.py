@@ -1,9 +1,35 @@
 """What turns cost, and the daily cap on those that no person started."""
 
+from msgspec import Struct
+
 from kirocrew.chat.model import Turn
+from kirocrew.ids import SlotId
 from kirocrew.store import Db, Tx
 
 _MINUTES_A_DAY = 24 * 60
+_LISTED_TURNS = 100
+
+
+class Spend(Struct):
+    input_tokens: int
+    output_tokens: int
+    usd: float
+
+
+class TurnSpend(Spend):
+    turn: str
+
+
+class ChatSpend(Spend):
+    turns: list[TurnSpend]
+
+
+def of_slot(db: Db, slot_id: SlotId) -> ChatSpend:
+    sql = "SELECT input_tokens, output_tokens, cost, CAST(id AS TEXT) FROM turns WHERE slot_id = ? ORDER BY id DESC"
+    turns = [TurnSpend(*found) for found in db.run(f"{sql} LIMIT ?", slot_id, _LISTED_TURNS)]
+    sql = "SELECT total(input_tokens), total(output_tokens), total(cost) FROM turns WHERE slot_id = ?"
+    read, written, usd = db.run(sql, slot_id).fetchone()
+    return ChatSpend(int(read), int(written), usd, turns[::-1])
 
 
 def unattended_today(db: Db, now: float) -> tuple[int, float]:

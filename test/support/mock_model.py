@@ -1,4 +1,4 @@
-"""A model server on loopback that speaks OpenAI's and Anthropic's formats and chooses its reply by content.
+"""A model server on loopback that speaks OpenAI's, Anthropic's and Google's formats, and chooses its reply by content.
 
     async with MockModel() as model:  # OpenAI clients take model.url + "/v1", Anthropic clients model.url
         model.on("list the files", "Looking.", Call("shell", {"command": "ls"}))
@@ -24,7 +24,7 @@ from aiohttp import web
 if __name__ == "__main__":
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from support.model_formats import Chat, Messages, Responses
+from support.model_formats import Chat, Gemini, Messages, Responses
 from support.model_steps import Call, Drop, Fail, Finish, Thought, Unfinished, Wait
 
 __all__ = ["Call", "Drop", "Fail", "Finish", "MockModel", "Thought", "Unfinished", "Wait", "tool_result", "turn"]
@@ -108,6 +108,7 @@ class MockModel:
         app.router.add_post("/v1/chat/completions", partial(self._reply, Chat))
         app.router.add_post("/v1/messages", partial(self._reply, Messages))
         app.router.add_post("/v1/responses", partial(self._reply, Responses))
+        app.router.add_post("/v1beta/models/{call:.+enerateContent}", partial(self._reply, Gemini))
         app.router.add_post("/v1/messages/count_tokens", self._count_tokens)
         app.router.add_get("/v1/models", self._list_models)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
@@ -139,7 +140,7 @@ class MockModel:
         if self._record:
             self.requests.append(request)
         reply = wire(request.body.get("model"))
-        streamed = request.body.get("stream")
+        streamed = request.body.get("stream") or "streamGenerate" in http.path
         stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         events, finish, begun = [reply.start()], Finish(), False
 

@@ -1,4 +1,4 @@
-"""The three wire formats of the mock model. Each object renders one reply, as events or whole."""
+"""The wire formats of the mock model. Each object renders one reply, as events or whole."""
 
 import json
 import uuid
@@ -259,3 +259,67 @@ class Responses(OpenAIFailures):
 
     def failure_event(self, step):
         return self.event("failed", response={**self.head, "status": "failed", **self.failure(step)[1]})
+
+
+class Gemini:
+    """Google's generateContent."""
+
+    FAILURES = {
+        "server": (500, "INTERNAL", "An internal error has occurred."),
+        "overloaded": (503, "UNAVAILABLE", "The model is overloaded. Please try again later."),
+        "throttled": (429, "RESOURCE_EXHAUSTED", "Resource has been exhausted (e.g. check quota)."),
+        "auth": (401, "UNAUTHENTICATED", "Request had invalid authentication credentials."),
+        "unknown_model": (404, "NOT_FOUND", "models/mock is not found for API version v1beta."),
+        "overflow": (
+            400,
+            "INVALID_ARGUMENT",
+            "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).",
+        ),
+        "quota": (429, "RESOURCE_EXHAUSTED", "You have exhausted your daily quota on this model."),
+    }
+
+    def __init__(self, _):
+        self.parts = []
+
+    @staticmethod
+    def inputs(body):
+        for content in body["contents"]:
+            for part in content["parts"]:
+                if "functionResponse" in part:
+                    yield "tool", json.dumps(part["functionResponse"]["response"])
+            if text_of(content["parts"]) or content["role"] != "user":
+                yield content["role"].replace("model", "assistant"), text_of(content["parts"])
+
+    @staticmethod
+    def candidate(parts, **more):
+        return {"candidates": [{"content": {"role": "model", "parts": parts}, **more}]}
+
+    def start(self):
+        return ""
+
+    def add(self, step):
+        if isinstance(step, Call):
+            self.parts.append({"functionCall": {"name": step.name, "args": step.arguments}})
+        else:
+            self.parts.append({"text": step.text, "thought": True} if isinstance(step, Thought) else {"text": step})
+        return event(self.candidate(self.parts[-1:]), named=False)
+
+    def whole(self, finish):
+        reason = {"stop": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}[finish.reason]
+        usage = {
+            "promptTokenCount": finish.input_tokens,
+            "candidatesTokenCount": finish.output_tokens,
+            "totalTokenCount": finish.input_tokens + finish.output_tokens,
+        }
+        return self.candidate(self.parts, finishReason=reason) | {"usageMetadata": usage}
+
+    def end(self, finish):
+        self.parts = []
+        return event(self.whole(finish), named=False)
+
+    def failure(self, step):
+        code, status, message = self.FAILURES[step.kind]
+        return code, {"error": {"code": code, "status": status, "message": step.message or message}}
+
+    def failure_event(self, step):
+        return event(self.failure(step)[1], named=False)

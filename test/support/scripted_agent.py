@@ -2,7 +2,8 @@
 
 Each prompt takes the first script that matches it; with none, the agent says "ok". A script's steps are the `step_*`
 methods of `Turn`. All that happens is appended to `log.jsonl`. A file named `broken` makes the agent exit at start,
-one named `hold-start` holds up `initialize`, and `SCRIPTED_LOAD=0` turns `session/load` off.
+one named `hold-start` holds up `initialize`, one named `crash-on-load` makes it exit in `session/load`,
+`SCRIPTED_LOAD=0` turns `session/load` off, and `SCRIPTED_NAME` is the name that it gives itself.
 """
 
 import asyncio
@@ -194,9 +195,9 @@ class Turn:
             await asyncio.sleep(POLL_SECONDS)
         os._exit(status)
 
-    async def step_raw(self, text):
-        """Write to stdout, adding nothing: no newline either."""
-        self.stdout.write(text.encode())
+    async def step_raw(self, text, times=1):
+        """Write to stdout, adding nothing: no newline either. The text U+DCFF stands for the byte 0xFF."""
+        self.stdout.write(text.encode(errors="surrogateescape") * times)
         await self.stdout.drain()
 
     async def step_update(self, update):
@@ -235,7 +236,7 @@ class ScriptedAgent:
             await asyncio.sleep(POLL_SECONDS)
         return schema.InitializeResponse(
             protocol_version=1,
-            agent_info=schema.Implementation(name="scripted", version="1"),
+            agent_info=schema.Implementation(name=os.environ.get("SCRIPTED_NAME", "scripted"), version="1"),
             agent_capabilities=schema.AgentCapabilities(
                 load_session=self.can_load,
                 prompt_capabilities=schema.PromptCapabilities(image=True),
@@ -256,12 +257,17 @@ class ScriptedAgent:
     async def load_session(self, cwd, session_id, mcp_servers=None, **_):
         if not self.can_load:
             raise acp.RequestError.method_not_found("session/load")
+        if (FOLDER / "crash-on-load").exists():
+            os._exit(1)
         if not history_of(session_id).exists():
             raise acp.RequestError.session_not_found(session_id)
         self.open_session("load", session_id, cwd, mcp_servers)
         for line in history_of(session_id).read_text().splitlines():
             await self.client.session_update(session_id, chunk(*json.loads(line)))
         return schema.LoadSessionResponse()
+
+    async def set_session_mode(self, session_id, mode_id, **_):
+        log("mode", session=session_id, mode=mode_id)
 
     async def prompt(self, session_id, prompt, **_):
         if session_id not in self.mcp_servers:

@@ -9,8 +9,9 @@ from kirocrew.chat.model import Kind, Role, Row
 _NAMES = (
     *("background context", "earlier conversation", "original request", "your answer so far", "attached file"),
     *("summary of the conversation", "standing instructions", "skipped notes", "tool calls with unknown outcome"),
+    "subagent result",
 )
-_OPENERS = ("user]", "assistant]", "gateway]", "note from", "continue —")
+_OPENERS = ("user]", "assistant]", "gateway]", "note from", "continue —", "plan —", "synthesis —")
 
 
 @functools.cache
@@ -33,6 +34,13 @@ def quoted(name: str) -> str:
 def frame(name: str, body: str, about: str = "") -> str:
     """`name` is one of `_NAMES`, and `body` has been defused."""
     return f"[{name.capitalize()}{about}]\n{body}\n[End of {name}]"
+
+
+def history(rows: list[Row]) -> list[str]:
+    """The frames of a replay: the summary that it starts from, if any, and the conversation."""
+    parts = [frame("summary of the conversation", defuse(row.content)) for row in rows if row.kind == Kind.SUMMARY]
+    said = [row for row in rows if row.kind != Kind.SUMMARY]
+    return [*parts, frame("earlier conversation", transcript(said))] if said else parts
 
 
 def transcript(rows: Iterable[Row]) -> str:

@@ -22,6 +22,7 @@ RUNGS = {
     FailureKind.CONNECTION: Rung(Ending.TRANSIENT_GIVE_UP, retries=100, patience=300),
     FailureKind.STALLED: Rung(Ending.RETRY_INVITED, retries=1, patience=float("inf")),
     FailureKind.BUSY: Rung(Ending.RETRY_INVITED),
+    FailureKind.SESSION_LOST: Rung(Ending.RETRY_INVITED, retries=1, patience=float("inf")),
     FailureKind.EXITED: Rung(Ending.RETRY_INVITED),
     FailureKind.START: Rung(Ending.SESSION_START_FAILED),
     FailureKind.AUTH: Rung(Ending.AUTH),
@@ -39,10 +40,6 @@ class Ladder:
     def __init__(self) -> None:
         self._tries: Counter[FailureKind] = Counter()
         self._seconds = 0.0
-
-    @property
-    def attempt(self) -> int:
-        return self._tries.total()
 
     def wait_after(self, failure: Failure, failing_for: float) -> float | None:
         """How long to wait before the next try, or None to give up. The agent had been failing for `failing_for`."""

@@ -6,10 +6,11 @@ from kirocrew.agents import acp
 from kirocrew.chat import attachments, context, recall, rows, turns
 from kirocrew.chat.model import Role, Row, Slot, Turn
 from kirocrew.chat.origins import RIGHTS
-from kirocrew.dashboard.chat_runner.frames import defuse, frame, quoted, transcript
+from kirocrew.dashboard.chat_runner.frames import defuse, frame, history, quoted
 from kirocrew.store import Db, to_json
 
 MAX_ANSWER_SO_FAR = 40_000
+MAX_SUMMARISED_ANSWER = 2000
 MAX_UNKNOWN_CALLS = 20
 MAX_SKIPPED_SOURCES = 20
 
@@ -38,8 +39,7 @@ def _memory(db: Db, slot: Slot, turn: Turn) -> list[str]:
     parts = [frame("standing instructions", slot.instructions)] if new and slot.instructions else []
     if slot.known_row < turn.request_row:
         with_injects = new and RIGHTS[turn.origin].claims_context
-        if earlier := recall.replay(db, slot.id, turn.request_row, slot.known_row, with_injects=with_injects):
-            parts.append(frame("earlier conversation", transcript(earlier)))
+        parts += history(recall.replay(db, slot.id, turn.request_row, slot.known_row, with_injects=with_injects))
     return parts
 
 
@@ -72,7 +72,9 @@ def _work_so_far(db: Db, turn: Turn, request: Row) -> list[str]:
     """An agent's own log may lack the turn that was cut, so a continuation always carries it."""
     parts = [frame("original request", defuse(request.content))]
     if answer := turns.answer(db, turn):
-        shown = answer if len(answer) <= MAX_ANSWER_SO_FAR else "…" + answer[-MAX_ANSWER_SO_FAR:]
+        summary = recall.summary(db, turn.slot_id)
+        limit = MAX_SUMMARISED_ANSWER if summary and summary.id > request.id else MAX_ANSWER_SO_FAR
+        shown = answer if len(answer) <= limit else "…" + answer[-limit:]
         parts.append(frame("your answer so far", defuse(shown)))
     unknown = rows.select(
         db,

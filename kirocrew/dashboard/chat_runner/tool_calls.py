@@ -20,14 +20,15 @@ MAX_TITLE = 2000
 MAX_OUTPUT = 20_000
 MAX_INPUT = 200_000
 MAX_DIFFS = 20
+MAX_NAMED = 200
 
 _DONE = ("completed", "failed")
 
 
 class ToolCalls:
-    def __init__(self, store: Store, slot: Slot, turn_id: TurnId) -> None:
+    def __init__(self, store: Store, slot: Slot, turn_id: TurnId, keys: list[str]) -> None:
         self.finished = 0
-        self._store, self._slot, self._turn_id = store, slot, turn_id
+        self._store, self._slot, self._turn_id, self._keys = store, slot, turn_id, keys
         self._rows: dict[str, RowId | None] = {}
         self._open: dict[str, acp.ToolFields] = {}
 
@@ -67,23 +68,23 @@ class ToolCalls:
         if turn is None or turn.stopping:  # Some agents report a command that the Stop killed as completed.
             return row_id
         if row_id is None:
-            meta = {"status": "pending"} | details(news)
-            return rows.add(tx, self._slot, Role.TOOL, title(news), "", meta, self._turn_id, not over).id
-        content = title(news) if news.title else None
-        return rows.change(tx, self._slot, row_id, content=content, finished=over, **details(news)).id
+            meta = {"status": "pending"} | details(news, self._keys)
+            return rows.add(tx, self._slot, Role.TOOL, title(news, self._keys), "", meta, self._turn_id, not over).id
+        content = title(news, self._keys) if news.title else None
+        return rows.change(tx, self._slot, row_id, content=content, finished=over, **details(news, self._keys)).id
 
 
-def title(call: acp.ToolFields) -> str:
-    return _safe(call.title or call.kind or "Tool call", MAX_TITLE)
+def title(call: acp.ToolFields, keys: list[str]) -> str:
+    return _safe(call.title or call.kind or "Tool call", MAX_TITLE, keys)
 
 
-def details(call: acp.ToolFields) -> dict[str, Any]:
+def details(call: acp.ToolFields, keys: list[str]) -> dict[str, Any]:
     """The call as a row's meta: redacted, bounded, and without what the agent did not say."""
     content = call.content or []
     output = "\n".join(part.content.text for part in content if part.content and part.content.text)
     diffs = [
         {
-            name: _safe(text or "", MAX_INPUT)
+            name: _safe(text or "", MAX_INPUT, keys)
             for name, text in (("path", p.path), ("old", p.old_text), ("new", p.new_text))
         }
         for p in content[:MAX_DIFFS]
@@ -93,8 +94,8 @@ def details(call: acp.ToolFields) -> dict[str, Any]:
         "tool_call_id": call.tool_call_id[:200],
         "tool_kind": call.kind and call.kind[:40],
         "status": call.status and call.status[:40],
-        "input": _safe_input(call.raw_input),
-        "output": _safe(output, MAX_OUTPUT),
+        "input": _safe_input(call.raw_input, keys),
+        "output": _safe(output, MAX_OUTPUT, keys),
         "diffs": diffs,
     }
     return {name: value for name, value in found.items() if value}
@@ -105,6 +106,8 @@ def only_reads(call: acp.ToolFields, folder: Path, home: Home) -> bool:
     if call.kind not in ("read", "search"):
         return False
     named = [*_strings(call.raw_input), *(place.path for place in call.locations or ()), *(call.title or "").split()]
+    if len(named) > MAX_NAMED:
+        return False
     for text in [".", *named] if call.kind == "search" else named:
         if len(text) > 4096 or "\0" in text:
             return False
@@ -125,18 +128,18 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(item)
 
 
-def _safe(text: str, limit: int) -> str:
-    return clip(redact(text[: limit * 2]), limit)
+def _safe(text: str, limit: int, keys: list[str]) -> str:
+    return clip(redact(text[: limit * 2], keys), limit)
 
 
-def _safe_input(value: object) -> object:
+def _safe_input(value: object, keys: list[str]) -> object:
     encoded = msgspec.json.encode(value)
-    return _redacted(value) if len(encoded) <= MAX_INPUT else _safe(encoded.decode(), MAX_INPUT)
+    return _redacted(value, keys) if len(encoded) <= MAX_INPUT else _safe(encoded.decode(), MAX_INPUT, keys)
 
 
-def _redacted(value: object) -> object:
+def _redacted(value: object, keys: list[str]) -> object:
     if isinstance(value, dict):
-        return {redact(key): _redacted(item) for key, item in value.items()}
+        return {redact(name, keys): _redacted(item, keys) for name, item in value.items()}
     if isinstance(value, list):
-        return [_redacted(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+        return [_redacted(item, keys) for item in value]
+    return redact(value, keys) if isinstance(value, str) else value

@@ -1,16 +1,23 @@
 """What the agent sends during a turn, made into rows, approvals and spend."""
 
 import asyncio
-from collections.abc import Callable
-from typing import assert_never
+import contextlib
+from collections.abc import Callable, Iterable
 
-from kirocrew.agents import acp
+import msgspec
+
+from kirocrew.agents import acp, catalog
+from kirocrew.agents.failure_kinds import Failure, FailureKind
+from kirocrew.agents.known import Known
+from kirocrew.agents.speech import Edit, Restarts, Say, Speech
 from kirocrew.chat import approvals, slots, spend
 from kirocrew.chat.endings import Ending, Outcome
 from kirocrew.chat.events import ApprovalResolved
 from kirocrew.chat.model import Slot, Turn
 from kirocrew.dashboard.chat_runner import tool_calls
+from kirocrew.dashboard.chat_runner.compression import Summary
 from kirocrew.dashboard.chat_runner.reply import Reply
+from kirocrew.dashboard.chat_runner.retry_row import RetryRow
 from kirocrew.dashboard.chat_runner.seats import Seats
 from kirocrew.dashboard.chat_runner.watchdog import Watchdog
 from kirocrew.store import Store, Tx
@@ -28,8 +35,13 @@ class TurnOutput:
         self.watchdog = Watchdog(
             store.clock, settings.stall_seconds, turn.time_limit or settings.turn_timeout_minutes * 60
         )
-        self.reply = Reply(store, slot, turn.id)
-        self.tools = tool_calls.ToolCalls(store, slot, turn.id)
+        self.keys = catalog.configured_keys(store.config.settings, store.home)
+        self.reply = Reply(store, slot, turn.id, self.keys)
+        self.tools = tool_calls.ToolCalls(store, slot, turn.id, self.keys)
+        self.retries = RetryRow(store, slot, turn.id, self.keys)
+        self.speech = Speech(Restarts.ANNOUNCED)
+        self._words: Reply | Summary = self.reply
+        self._characters = 0
         self.rejected = False
         self._store, self._seats, self._slot, self._turn, self._interrupt = store, seats, slot, turn, interrupt
         self._tokens = 0, 0
@@ -39,28 +51,55 @@ class TurnOutput:
     def progressed(self) -> bool:
         return self.reply.said_something or self.tools.count > 0 or self.rejected
 
+    def begin_prompt(self, known: Known | None, summary: Summary | None) -> None:
+        """With a summary, the agent's words go there, and it may use no tool."""
+        self.speech = Speech(known.restarts if known else Restarts.ANNOUNCED)
+        self._words = summary or self.reply
+
+    async def end_prompt(self, failure: Failure | None) -> None:
+        await self._edit(self.speech.finish(failure))
+
     async def update(self, update: acp.Update | None) -> None:
-        self.watchdog.heard()
-        if self.reply.characters > MAX_CHARACTERS or self.tools.count > MAX_TOOL_CALLS:
+        if update is None:
+            self.watchdog.heard()
+            return
+        self._characters += len(update.content.text or "") if isinstance(update, acp.TextChunk) else 0
+        if self._characters > MAX_CHARACTERS or self.tools.count > MAX_TOOL_CALLS:
             limit = f"{MAX_CHARACTERS:,} characters or {MAX_TOOL_CALLS:,} tool calls"
             self._interrupt(Outcome(Ending.TURN_FAILED, f"The agent sent more than {limit}."))
             return
+        retrying = self.speech.retrying
+        await self._edit(self.speech.hear(update, self._store.clock.monotonic()))
+        if self.speech.loops:
+            self.watchdog.trip(Failure(FailureKind.SERVER, "The model's reply kept breaking off before its end."))
+        elif self.speech.retrying is None:  # An agent that only retries is as good as silent.
+            self.watchdog.heard()
+        elif self.speech.retrying is not retrying:
+            await self.retries.show(self.speech.retrying, 0)
         match update:
-            case acp.TextChunk():
-                await self.reply.add(update.content.text or "", isinstance(update, acp.ThoughtChunk))
             case acp.ToolCall():
+                self.watchdog.worked()
                 if not isinstance(update, acp.ToolCallUpdate):
                     await self.reply.end_row()
                 await self.tools.record(update)
             case acp.UsageUpdate(cost=acp.Cost(amount, "USD")) if 0 < amount < _MAX_REPORTED:
                 if cap := await self._store.insist(spend.add_cost, self._turn, amount):
                     self._interrupt(Outcome(Ending.SPEND_LIMIT, cap))
-            case acp.UsageUpdate() | acp.SessionInfo() | None:
-                pass
-            case _:
-                assert_never(update)
+            case acp.TextChunk(meta={"usage": usage}):  # Qwen's, after each request.
+                with contextlib.suppress(msgspec.ValidationError):
+                    self.count_tokens(msgspec.convert(usage, acp.TokenUsage))
+
+    async def _edit(self, edits: Iterable[Edit]) -> None:
+        for edit in list(edits):
+            if isinstance(edit, Say):
+                self.watchdog.worked()
+                await self._words.add(edit.text, edit.thought)
+            else:
+                await self._words.retract(edit.count)
 
     async def permit(self, call: acp.ToolFields) -> bool | None:
+        if self._words is not self.reply:
+            return False
         call = self.tools.merged(call)
         store, approval_id = self._store, approvals.new_id()
         answer: asyncio.Future[bool | None] = asyncio.get_running_loop().create_future()
@@ -76,8 +115,8 @@ class TurnOutput:
         answer.add_done_callback(self._asking.discard)
         with store.events.subscribed(resolved, ApprovalResolved), self.watchdog.paused():
             await self.reply.end_row()
-            details = tool_calls.details(call)
-            if await store.insist(approvals.ask, self._turn.id, approval_id, tool_calls.title(call), details, reads):
+            title, details = tool_calls.title(call, self.keys), tool_calls.details(call, self.keys)
+            if await store.insist(approvals.ask, self._turn.id, approval_id, title, details, reads):
                 answer.cancel()
                 return True
             with self._seats.lent(self._turn.id):
@@ -93,7 +132,11 @@ class TurnOutput:
 
     def count_tokens(self, usage: acp.TokenUsage | None) -> None:
         if usage:
-            used = [min(max(count or 0, 0), _MAX_REPORTED) for count in (usage.input_tokens, usage.output_tokens)]
+            read, written = usage.input_tokens or 0, usage.output_tokens or 0
+            cached = (usage.cached_read_tokens or 0) + (usage.cached_write_tokens or 0)
+            if read + cached + written <= usage.total_tokens:  # Some count cached tokens as input, and some apart.
+                read += cached
+            used = [min(max(count, 0), _MAX_REPORTED) for count in (read, written)]
             self._tokens = self._tokens[0] + used[0], self._tokens[1] + used[1]
 
     def finish(self, tx: Tx) -> None:

@@ -2,22 +2,20 @@
 
 import asyncio
 
-from kirocrew.agents import failures
+from kirocrew.agents import acp, failures
 from kirocrew.agents.client import Agent
 from kirocrew.agents.failure_kinds import Failure, FailureKind
-from kirocrew.chat import approvals, rows, slots, turns
+from kirocrew.chat import approvals, recall, slots, turns
 from kirocrew.chat.endings import Ending, Outcome
 from kirocrew.chat.events import SlotChanged
-from kirocrew.chat.model import Kind, Role, Slot, Turn
-from kirocrew.chat.recall import clip
-from kirocrew.dashboard.chat_runner import prompt
+from kirocrew.chat.model import Slot, Turn
+from kirocrew.dashboard.chat_runner import compression, prompt
 from kirocrew.dashboard.chat_runner.agent_pool import AgentPool
 from kirocrew.dashboard.chat_runner.ladder import RUNGS, Ladder
 from kirocrew.dashboard.chat_runner.queue_cycle import close_turn
 from kirocrew.dashboard.chat_runner.seats import Seats
 from kirocrew.dashboard.chat_runner.turn_output import TurnOutput
 from kirocrew.dashboard.chat_runner.watchdog import OutOfTime
-from kirocrew.ids import RowId
 from kirocrew.log import log
 from kirocrew.redaction import redact
 from kirocrew.store import Store, Tx
@@ -37,9 +35,9 @@ class TurnRun:
         self._store, self._pool, self._seats, self._slot = store, pool, seats, slot
         self._agent: Agent | None = None
         self._prompted: Agent | None = None
+        self._prompted_session: str | None = None
         self._work: asyncio.Task[None] | None = None
         self._interruption: Outcome | None = None
-        self._retry_row: RowId | None = None
 
     def interrupt(self, outcome: Outcome) -> None:
         """Ends the run from outside, in whatever phase it is."""
@@ -52,7 +50,7 @@ class TurnRun:
         """Cancelling this, as a shutdown does, leaves the turn open, just as a crash would."""
         try:
             outcome = await self._outcome()
-            if outcome.ending not in _AGENT_IS_SOUND:
+            if outcome.ending not in _AGENT_IS_SOUND or (self._agent and self._agent.busy):
                 await self._end_agent()
             if self.output:
                 self.output.reply.release()
@@ -80,7 +78,8 @@ class TurnRun:
                 raise
             return self._interruption
         except Failure as failure:
-            return Outcome(RUNGS[failure.kind].ending, str(failure), failure.retry_after)
+            detail = redact(str(failure), self.output.keys if self.output else ())
+            return Outcome(RUNGS[failure.kind].ending, detail, failure.retry_after)
         except OutOfTime:
             return Outcome(Ending.TURN_TIMEOUT)
         except Halted:
@@ -92,7 +91,7 @@ class TurnRun:
 
     async def _climb(self) -> None:
         self._check()
-        seated = self._seats.ask(self.turn.id)
+        seated = self._seats.ask(self.turn.id, attended=not self.turn.unattended)
         if not seated.is_set():
             await self._store.insist(self._show_waiting, True)
             await seated.wait()
@@ -105,34 +104,81 @@ class TurnRun:
             except Failure as failure:
                 if output.tools.finished > tools_finished:
                     ladder, tools_finished = Ladder(), output.tools.finished
-                wait = ladder.wait_after(failure, output.watchdog.silent_for)
+                wait = ladder.wait_after(failure, output.watchdog.failing_for)
                 if wait is None:
                     raise
-                if failure.kind is FailureKind.STALLED:
-                    await self._end_agent()
-                await output.reply.end_row()
-                await output.tools.abandon()
-                self._retry_row = await self._store.insist(self._show_retry, failure, ladder.attempt, wait)
+                if wait >= output.watchdog.time_left:
+                    raise OutOfTime from None
+                await self._clear_up(output, failure)
+                await output.retries.show(failure, wait)
             await self._store.clock.sleep(wait)
 
+    async def _clear_up(self, output: TurnOutput, failure: Failure) -> None:
+        """Leaves nothing of a failed attempt open."""
+        lost = failure.kind is FailureKind.SESSION_LOST
+        if lost or (self._agent and self._agent.busy):
+            await self._end_agent()
+        if lost:
+            await self._store.insist(slots.forget_agent_session, self._slot.id)
+        output.withdraw_approvals()
+        await self._store.insist(approvals.cancel_all, self._slot.id, self.turn.id)
+        await output.reply.end_row()
+        await output.tools.abandon()
+
     async def _attempt(self, output: TurnOutput) -> None:
-        earlier = self._agent and self._agent.session_id
+        while compression.is_due(self._store.db, self.turn):
+            await self._compress(output)
         agent = await self._attach()
         slot = self._check()  # Nothing is awaited from here to the prompt, so no Stop can come in between.
-        content = prompt.opening(self._store.db, slot, self.turn, agent.capabilities.prompt_capabilities.image)
-        if output.progressed:
-            content = (content if agent.session_id != earlier else []) + prompt.after_retry(self._store.db, self.turn)
-        agent.listener, self._prompted = output, agent
-        reply = agent.prompt(content)
-        await output.watchdog.watch(reply, lambda: output.tools.running)
-        result = await agent.result(reply.result())
+        db, takes_images = self._store.db, agent.capabilities.prompt_capabilities.image
+        going_on = prompt.after_retry(db, self.turn) if output.progressed else []
+        knows_turn = going_on and self._prompted_session == agent.session_id
+        opening = [] if knows_turn else prompt.opening(db, slot, self.turn, takes_images)
+        self._prompted, self._prompted_session = agent, agent.session_id
+        await self._ask(agent, opening + going_on, output)
+        if not output.progressed:
+            raise Failure(FailureKind.UNKNOWN, "The agent gave no reply.")
+
+    async def _compress(self, output: TurnOutput) -> None:
+        budget = recall.BUDGET
+        while True:
+            await self._store.insist(slots.forget_agent_session, self._slot.id)
+            agent = self._agent = self._pool.take(self._check())
+            await agent.attach(None, self._store.config.settings.agent.start_timeout_seconds)
+            slot, summary = self._check(), compression.Summary()
+            content, used = compression.request(self._store.db, self.turn, budget)
+            try:
+                await self._ask(agent, content, output, summary)
+                break
+            except Failure as failure:
+                budget = used // 2
+                if failure.kind is not FailureKind.CONTEXT_OVERFLOW or budget < compression.SMALLEST_INPUT:
+                    raise
+        if not summary.text.strip():
+            raise Failure(FailureKind.UNKNOWN, "The agent gave no summary.")
+        await self._store.insist(compression.store, slot, self.turn, summary.text.strip(), output.keys)
+
+    async def _ask(
+        self, agent: Agent, content: list[acp.Content], output: TurnOutput, summary: compression.Summary | None = None
+    ) -> None:
+        output.begin_prompt(agent.known, summary)
+        agent.listener = output
+        try:
+            reply = agent.prompt(content)
+            await output.watchdog.watch(reply, lambda: output.tools.running)
+            result = await agent.result(reply.result())
+        except Failure as failure:
+            agent.listener = None
+            await output.end_prompt(failure)
+            if failure.kind is FailureKind.STALLED and output.speech.retrying:
+                raise output.speech.retrying from None
+            raise
+        await output.end_prompt(None)
         output.count_tokens(result.usage)
         if result.stop_reason == "cancelled" and output.rejected:
             return  # This is how some agents end the turn when a person says no.
-        if failure := failures.from_result(result):
-            raise failure
-        if not output.progressed:
-            raise Failure(FailureKind.UNKNOWN, "The agent gave no reply.")
+        if reported := output.speech.failure() or failures.from_result(result):
+            raise reported
 
     async def _attach(self) -> Agent:
         slot = self._check()
@@ -169,20 +215,11 @@ class TurnRun:
         tx.run("UPDATE turns SET waiting = ? WHERE id = ? AND ending IS NULL", waiting, self.turn.id)
         tx.touch(SlotChanged(self._slot.id))
 
-    def _show_retry(self, tx: Tx, failure: Failure, attempt: int, wait: float) -> RowId | None:
-        if turns.if_open(tx, self.turn.id) is None:
-            return None
-        approvals.cancel_all(tx, self._slot.id, self.turn.id)
-        detail = clip(redact(str(failure)), 500)
-        text = f"Retry {attempt} after a temporary failure. {detail}"
-        meta = {"attempt": attempt, "retry_at": tx.now + wait, "failure": failure.kind, "detail": detail}
-        if self._retry_row is None:
-            return rows.add(tx, self._slot, Role.SYSTEM, text, Kind.TRANSIENT_RETRY, meta, self.turn.id, True).id
-        return rows.change(tx, self._slot, self._retry_row, content=text, finished=False, **meta).id
-
     def _close(self, tx: Tx, outcome: Outcome) -> None:
         if self.output:
             self.output.finish(tx)
-        answered = self._prompted is not None and self._prompted.answered
+        slot = slots.find(tx, self._slot.id)
+        same_session = slot is not None and slot.agent_session == self._prompted_session
+        answered = same_session and self._prompted is not None and self._prompted.answered
         progressed = self.output is not None and self.output.progressed
         close_turn(tx, self.turn.id, Outcome(outcome.ending, outcome.detail, outcome.retry_after, progressed, answered))

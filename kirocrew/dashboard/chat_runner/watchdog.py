@@ -16,17 +16,31 @@ class OutOfTime(Exception):
 class Watchdog:
     def __init__(self, clock: Clock, stall_seconds: float, time_limit: float) -> None:
         self._clock, self._stall_seconds = clock, stall_seconds
-        self._heard_at = self._paused_at = clock.monotonic()
+        self._heard_at = self._worked_at = self._paused_at = clock.monotonic()
         self._deadline = self._heard_at + time_limit
         self._pauses = 0
+        self._verdict: Failure | None = None
         self._wake = asyncio.Event()
 
     @property
-    def silent_for(self) -> float:
-        return self._clock.monotonic() - self._heard_at
+    def failing_for(self) -> float:
+        """The time since the agent last got anything done, its own retries included."""
+        return self._clock.monotonic() - self._worked_at
+
+    @property
+    def time_left(self) -> float:
+        return self._deadline - self._clock.monotonic()
 
     def heard(self) -> None:
         self._heard_at = self._clock.monotonic()
+
+    def worked(self) -> None:
+        self._heard_at = self._worked_at = self._clock.monotonic()
+
+    def trip(self, failure: Failure) -> None:
+        """Gives up on the prompt that is being watched."""
+        self._verdict = failure
+        self._wake.set()
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -38,7 +52,7 @@ class Watchdog:
             yield
         finally:
             self._pauses -= 1
-            self.heard()
+            self.worked()
             if not self._pauses:
                 self._deadline += self._heard_at - self._paused_at
             self._wake.set()
@@ -46,17 +60,20 @@ class Watchdog:
     async def watch(self, reply: asyncio.Future[Any], tool_is_running: Callable[[], bool]) -> None:
         """Returns when the reply is there."""
         reply.add_done_callback(lambda _: self._wake.set())
-        self.heard()
+        self.worked()
+        self._verdict = None
         while not reply.done():
             self._wake.clear()
+            if self._verdict:
+                raise self._verdict
             if self._pauses:
                 await self._wake.wait()
                 continue
-            left = self._deadline - self._clock.monotonic()
-            if left <= 0:
+            if self.time_left <= 0:
                 raise OutOfTime
             if tool_is_running():
                 self.heard()
-            if self.silent_for >= self._stall_seconds:
+            patience = self._heard_at + self._stall_seconds - self._clock.monotonic()
+            if patience <= 0:
                 raise Failure(FailureKind.STALLED, f"It was silent for {self._stall_seconds:g} seconds.")
-            await self._clock.wait(self._wake, min(left, self._stall_seconds - self.silent_for))
+            await self._clock.wait(self._wake, min(self.time_left, patience))

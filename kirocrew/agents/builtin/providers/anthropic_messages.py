@@ -50,7 +50,6 @@ decode_event = msgspec.json.Decoder(Event).decode
 
 
 class Provider(StreamingModel):
-    DEFAULT_URL = "https://api.anthropic.com"
     CONNECTION_ERROR = anthropic.APIConnectionError
 
     def __init__(self, settings: ModelSettings, key: str) -> None:

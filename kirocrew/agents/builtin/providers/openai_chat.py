@@ -54,7 +54,6 @@ decode_chunk = msgspec.json.Decoder(Chunk).decode
 
 
 class Provider(StreamingModel):
-    DEFAULT_URL = "https://api.openai.com/v1"
     CONNECTION_ERROR = openai.APIConnectionError
 
     def __init__(self, settings: ModelSettings, key: str) -> None:

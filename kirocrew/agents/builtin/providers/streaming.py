@@ -10,6 +10,7 @@ from typing import ClassVar
 import httpx2
 import msgspec
 
+from kirocrew.agents import model_key
 from kirocrew.agents.builtin import web
 from kirocrew.agents.builtin.compaction import FULL
 from kirocrew.agents.builtin.providers.failures import Explainer
@@ -18,12 +19,11 @@ from kirocrew.settings import ModelSettings
 
 
 class StreamingModel(abc.ABC):
-    DEFAULT_URL: ClassVar[str]
     CONNECTION_ERROR: ClassVar[type[Exception]]
 
     def __init__(self, settings: ModelSettings, key: str) -> None:
         self.name = settings.name
-        self.url = settings.base_url.strip().rstrip("/") or self.DEFAULT_URL
+        self.url = model_key.endpoint(settings)
         self.key = key or "none"  # The SDKs insist on one, and a local server ignores it.
         self.max_tokens = min(settings.max_output_tokens, int(settings.context_tokens * (1 - FULL)))
         self.explain = Explainer(self.name, self.url, key)
