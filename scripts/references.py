@@ -5,6 +5,7 @@ import json
 import pkgutil
 from pathlib import Path
 
+import api_reference
 import msgspec
 from msgspec import inspect
 
@@ -69,6 +70,7 @@ def generated():
         "config-baseline.json": json.dumps(keys, indent=2) + "\n",
         "docs/errors.md": _page("docs/errors.md", code_table),
         "docs/settings.md": _page("docs/settings.md", key_table),
+        "docs/api.md": _page("docs/api.md", api_reference.lines()),
     }
 
 
