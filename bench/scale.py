@@ -42,7 +42,8 @@ def fill(home, times):
                 for n in range(count)
             ]
             db.execute(
-                "INSERT INTO slots (name, title, created_at, active_at, row_count, last_message) VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO slots (name, title, created_at, active_at, row_count, last_message)"
+                " VALUES (?, ?, ?, ?, ?, ?)",
                 ("long" if number == 1 else f"chat{number}", rows[0][3][:50], number, 1e9, count, rows[-1][3][:200]),
             )
             db.executemany("INSERT INTO transcript (slot_id, role, at, content) VALUES (?, ?, ?, ?)", rows)

@@ -1,4 +1,4 @@
-"""Finds how long the gateway's event loop is held, from outside: a process of its own asks /api/health without pause."""
+"""Finds how long the gateway's event loop is held, from outside: another process asks /api/health without pause."""
 
 import asyncio
 import contextlib
