@@ -25,6 +25,7 @@ def start(file: Path) -> None:
     handlers = logging.StreamHandler(), RotatingFileHandler(file, "a", MAX_FILE_BYTES, 1, "utf-8", delay=True)
     for handler in handlers:
         handler.setFormatter(_Redacting())
+    logging.raiseExceptions = False  # On a full disk the file takes no line. stderr still has it.
     logging.basicConfig(handlers=handlers, level=logging.WARNING)
     logging.getLogger("kirocrew").setLevel(logging.INFO)
 

@@ -59,6 +59,8 @@ def open_writer(home: Home, migrations: Path = MIGRATIONS) -> sqlite3.Connection
     steps = _steps(migrations)
     with coded(home.store), contextlib.ExitStack() as on_failure:
         if not home.store.exists():
+            if (log := Path(f"{home.store}-wal")).exists():
+                raise ApiError(Code.STORE_DAMAGED, f"{home.store}: the file is missing, and only {log.name} is left")
             _create(home.store, steps)
         connection = on_failure.enter_context(contextlib.closing(_connect_existing(home.store)))
         version = _check(connection, home.store, len(steps), home.store.stat().st_size <= CHECKED_AT_OPEN_BYTES)
