@@ -7,6 +7,7 @@ import msgspec
 from kirocrew import audit
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.errors import ApiError, Code
 from kirocrew.settings import DashboardSettings, Settings
 
 
@@ -34,10 +35,10 @@ async def read_dashboard(call: Call) -> DashboardSettings:
 @route("PUT", "/api/dashboard/config", OWNER)
 async def change_dashboard(call: Call, body: dict[str, Any]) -> DashboardSettings:
     """Changes any of the `dashboard.` settings, at once. Integers are clamped to their bounds."""
-    known = DashboardSettings.__struct_fields__
-    return (
-        await change(call, {f"dashboard.{k}": v for k, v in body.items() if k in known and v is not None})
-    ).dashboard
+    changes = {f"dashboard.{key}": value for key, value in body.items() if key in DashboardSettings.__struct_fields__}
+    if empty := [key for key, value in changes.items() if value is None]:
+        raise ApiError(Code.INVALID_SETTING, f"{empty[0]} may not be null")
+    return (await change(call, changes)).dashboard
 
 
 @route("GET", "/api/config", OWNER)
