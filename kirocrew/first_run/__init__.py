@@ -1,0 +1,1 @@
+"""Choosing an agent or a model, trying it, and saving the choice."""
