@@ -1,0 +1,45 @@
+"""The platforms, and what is known of each without importing its library."""
+
+import asyncio
+import importlib
+from typing import TYPE_CHECKING, NamedTuple
+
+from kirocrew.channels.errors import ChannelCode
+from kirocrew.errors import ApiError
+from kirocrew.settings import ChannelSettings, Settings
+
+if TYPE_CHECKING:
+    from kirocrew.channels.platform import Platform
+
+
+class Entry(NamedTuple):
+    title: str
+    module: str
+    tokens: dict[str, str]
+    """Each token's name, and how it starts."""
+
+
+PLATFORMS = {
+    "slack": Entry("Slack", "kirocrew.channels.slack.client", {"bot_token": "xoxb-", "app_token": "xapp-"}),
+    "discord": Entry("Discord", "kirocrew.channels.discord", {"bot_token": ""}),
+}
+
+
+def settings_of(settings: Settings, platform: str) -> ChannelSettings:
+    found: ChannelSettings = getattr(settings.channels, platform)
+    return found
+
+
+def secret_names(platform: str) -> dict[str, str]:
+    """By token, the name that it is saved under."""
+    return {token: f"{platform}_{token}" for token in PLATFORMS[platform].tokens}
+
+
+async def load(platform: str) -> type["Platform"]:
+    """In a thread, since either library takes longer to import than the event loop may be held."""
+    try:
+        module = await asyncio.to_thread(importlib.import_module, PLATFORMS[platform].module)
+    except ImportError as error:
+        raise ApiError(ChannelCode.CHANNEL_NOT_INSTALLED, f"pip install 'kirocrew[{platform}]'") from error
+    client: type[Platform] = getattr(module, PLATFORMS[platform].title)
+    return client

@@ -1,0 +1,71 @@
+"""The channels of a running gateway: a connection for each platform that is switched on, and the upkeep."""
+
+import asyncio
+
+from kirocrew.channels import catalog, inbox, mirror, outbox, threads
+from kirocrew.channels.connection import Connection
+from kirocrew.gateway import Gateway
+from kirocrew.ids import SlotId
+
+UPKEEP_SECONDS = 600
+PRUNE_PIECE = 200
+
+
+class Hub:
+    def __init__(self, gateway: Gateway) -> None:
+        self.connections: dict[str, Connection] = {}
+        self._gateway = gateway
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._changing = asyncio.Lock()
+        self._running = False
+        mirror.attach(gateway)
+        gateway.services.append(self._run)
+        gateway.config.watchers.append(self._follow_settings)
+        gateway.resume_holds.append(self._holds_resume)
+
+    async def disconnect(self, name: str) -> None:
+        """The next change of settings connects it again, with the tokens that are saved then."""
+        if self.connections.pop(name, None):
+            task = self._tasks.pop(name)
+            task.cancel()
+            await asyncio.wait([task])
+
+    def _holds_resume(self, slot_id: SlotId) -> bool:
+        thread = threads.of_slot(self._gateway.db, slot_id)
+        if thread is None or not catalog.settings_of(self._gateway.settings, thread.platform).enabled:
+            return False
+        connection = self.connections.get(thread.platform)
+        return connection is None or connection.may_have_missed_a_stop
+
+    async def _run(self) -> None:
+        self._running = True
+        await self._follow_settings()
+        while True:
+            await self._gateway.clock.sleep(UPKEEP_SECONDS)
+            await self._tidy()
+
+    async def _follow_settings(self) -> None:
+        if not self._running:
+            return
+        gateway = self._gateway
+        async with self._changing:
+            for name in catalog.PLATFORMS:
+                wanted = catalog.settings_of(gateway.settings, name)
+                if name in self.connections and not (
+                    wanted.enabled and wanted.api_url == self.connections[name].api_url
+                ):
+                    await self.disconnect(name)
+                if wanted.enabled and name not in self.connections:
+                    self.connections[name] = Connection(gateway, name)
+                    self._tasks[name] = gateway.tasks.start(self.connections[name].run())
+                if not wanted.enabled and inbox.heard_until(gateway.db, name):
+                    await gateway.run(inbox.forget_progress, name)
+
+    async def _tidy(self) -> None:
+        gateway = self._gateway
+        for name in catalog.PLATFORMS:
+            for thread in outbox.waiting_threads(gateway.db, name, gateway.clock.now() - outbox.GIVE_UP_SECONDS):
+                await gateway.store.insist(outbox.give_up_overdue, thread)
+        for prune in inbox.prune, outbox.prune:
+            while await gateway.store.insist(prune, PRUNE_PIECE):
+                pass

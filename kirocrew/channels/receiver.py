@@ -1,0 +1,162 @@
+"""Takes in what one connection brings: first what was missed, then each new message, in order."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import assert_never
+
+from kirocrew.channels import inbox, pairing, threads
+from kirocrew.channels.catalog import settings_of
+from kirocrew.channels.errors import Refused, Unreachable
+from kirocrew.channels.platform import Delivery, File, Heartbeat, Incoming, Platform, Press, Ready, Signal
+from kirocrew.chat.attachments import MAX_PER_MESSAGE
+from kirocrew.errors import ApiError
+from kirocrew.gateway import Gateway
+
+MAX_WAITING = 1000
+MARK_SECONDS = 300
+CLOCK_SKEW_SECONDS = 300
+DOWNLOAD_TRIES = 3
+
+
+class Receiver:
+    def __init__(self, gateway: Gateway, name: str, platform: Platform) -> None:
+        self.ready = asyncio.Event()
+        self._gateway, self._name, self._platform = gateway, name, platform
+        self._messages: asyncio.Queue[Delivery | float] = asyncio.Queue(MAX_WAITING)
+        """A number is a time before which every message is ahead of it in this queue."""
+        self._presses: asyncio.Queue[Delivery | float] = asyncio.Queue(MAX_WAITING)
+        self._heard = asyncio.Event()
+        self._names: dict[str, str] = {}
+
+    async def run(self, caught_up: Callable[[], object]) -> None:
+        """Until the connection fails."""
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._listen())
+            tasks.create_task(self._watch_heartbeat())
+            tasks.create_task(self._work_through(self._presses))
+            await self.ready.wait()
+            await self._catch_up()
+            caught_up()
+            tasks.create_task(self._mark_progress())
+            await self._work_through(self._messages)
+
+    async def _listen(self) -> None:
+        try:
+            await self._platform.listen(self._hear)
+        except asyncio.QueueFull:
+            raise Unreachable("messages came faster than they could be stored") from None
+        raise Unreachable("the socket closed")
+
+    def _hear(self, signal: Signal) -> None:
+        self._heard.set()
+        match signal:
+            case Ready():
+                self.ready.set()
+            case Delivery():
+                (self._presses if isinstance(signal.item, Press) else self._messages).put_nowait(signal)
+            case Heartbeat():
+                pass
+            case _:
+                assert_never(signal)
+
+    async def _watch_heartbeat(self) -> None:
+        while True:
+            self._heard.clear()
+            await self._gateway.clock.wait(self._heard, self._platform.silence_seconds)
+            if not self._heard.is_set():
+                raise Unreachable("the socket went silent")
+
+    async def _mark_progress(self) -> None:
+        """A time counts only once the socket has outlived it by longer than a dead one goes unnoticed."""
+        while True:
+            then = self._gateway.clock.now()
+            await self._gateway.clock.sleep(MARK_SECONDS)
+            await self._messages.put(then - CLOCK_SKEW_SECONDS)
+
+    async def _catch_up(self) -> None:
+        gateway, now = self._gateway, self._gateway.clock.now()
+        since = max(inbox.heard_until(gateway.db, self._name) or now, now - inbox.LOOK_BACK_SECONDS)
+        users = settings_of(gateway.settings, self._name).allowed_users
+        missed = await self._platform.missed(since, threads.linked(gateway.db, self._name), users)
+        await self._take(sorted(missed, key=lambda message: (message.at, message.id)))
+        await gateway.store.insist(inbox.advance, self._name, now - CLOCK_SKEW_SECONDS)
+
+    async def _work_through(self, queue: asyncio.Queue[Delivery | float]) -> None:
+        while True:
+            delivery = await queue.get()
+            if not isinstance(delivery, Delivery):
+                await self._gateway.store.insist(inbox.advance, self._name, delivery)
+                continue
+            if isinstance(item := delivery.item, Press):
+                await self._gateway.store.insist(inbox.press, self._name, item, await self._name_of(item.user))
+            else:
+                await self._take([item])
+            if delivery.acknowledge:
+                await delivery.acknowledge()
+
+    async def _take(self, messages: list[Incoming]) -> None:
+        """They take effect together, so that a request that a `!stop` followed is stopped before an agent has it."""
+        db = self._gateway.db
+        fetched: list[inbox.Fetched] = []
+        for message in messages:
+            await asyncio.sleep(0)
+            if inbox.is_seen(db, message):
+                continue
+            if pairing.is_right(db, message):
+                await self._pair(message)
+            elif self._is_allowed(message.user):
+                # An earlier one of these may be about to link this one's thread.
+                wanted = inbox.is_for_us(db, message) or any(each.message.thread == message.thread for each in fetched)
+                fetched.append(await self._fetch(message) if wanted else inbox.Fetched(message))
+            elif inbox.is_for_us(db, message):
+                fetched.append(inbox.Fetched(message))
+        await asyncio.gather(*map(self._apply, fetched))
+
+    async def _apply(self, fetched: inbox.Fetched) -> None:
+        try:
+            await self._gateway.store.insist(inbox.receive, fetched)
+        except ApiError as refusal:
+            await self._gateway.store.insist(inbox.refuse, fetched.message, refusal)
+
+    async def _pair(self, message: Incoming) -> None:
+        """The setting first: after a crash between the two, the message comes again and the code still works."""
+        channel = settings_of(self._gateway.settings, self._name)
+        changes = {
+            f"channels.{self._name}.allowed_users": list(dict.fromkeys([*channel.allowed_users, message.user])),
+            f"channels.{self._name}.notify_user": channel.notify_user if channel.allowed_users else message.user,
+        }
+        try:
+            await self._gateway.config.change(changes)
+        except ApiError as refusal:
+            await self._gateway.store.insist(inbox.refuse, message, refusal)
+        else:
+            await self._gateway.store.insist(inbox.paired, message)
+
+    async def _fetch(self, message: Incoming) -> inbox.Fetched:
+        files = []
+        problems = [f"A message takes {MAX_PER_MESSAGE} files ({f.name})." for f in message.files[MAX_PER_MESSAGE:]]
+        for file in message.files[:MAX_PER_MESSAGE]:
+            try:
+                files.append((file.name, await self._download(file)))
+            except (Refused, Unreachable) as error:
+                problems.append(f"It could not be fetched ({file.name}: {error}).")
+        return inbox.Fetched(message, await self._name_of(message.user), files, problems)
+
+    async def _download(self, file: File) -> bytes:
+        for _ in range(DOWNLOAD_TRIES - 1):
+            with contextlib.suppress(Unreachable):
+                return await self._platform.download(file)
+            await self._gateway.clock.sleep(1)
+        return await self._platform.download(file)
+
+    async def _name_of(self, user: str) -> str:
+        """Their id stands in if need be: a `!stop` must not fail for want of a name."""
+        if user not in self._names and self._is_allowed(user):
+            with contextlib.suppress(Refused, Unreachable, TimeoutError):
+                async with self._gateway.clock.timeout(2):
+                    self._names[user] = await self._platform.name_of(user)
+        return self._names.get(user, user)
+
+    def _is_allowed(self, user: str) -> bool:
+        return inbox.is_allowed(self._gateway.settings, self._name, user)

@@ -1,0 +1,113 @@
+"""`!stop` in every phase, and what a thread is told of failures and resumes."""
+
+import asyncio
+
+from channels.steps import RESUMING, connected, drained, in_state, only_chat
+from support.crew import until
+
+
+async def cut_by_a_restart(crew, fake, script):
+    """Leaves the gateway down, with a linked chat's turn open."""
+    await crew.set(RESUMING)
+    script.then({"wait": "never"})
+    await fake.say("a long task")
+    slot = await only_chat(crew, fake)
+    await crew.prompts(1)
+    await crew.end()
+    await until(lambda: not fake.sockets)
+    return slot
+
+
+async def test_stop_ends_a_running_turn_and_resume_goes_on(crew, fake, script):
+    script.then({"tool": "ls", "ask": True}).then("finished")
+    await fake.say("work")
+    approval = await fake.post("Approval needed")
+    await fake.say("! Stop.")
+    await fake.post("Stopped.")
+    assert "No longer needed" in approval.text
+    await fake.say("!resume")
+    await fake.post("finished")
+    assert [text.replace("*", "") for text in fake.texts()[1:]] == [
+        "Stopped.",
+        f"Resumed by Ada on {fake.title}",
+        "finished",
+    ]
+    assert crew.audit("stop")[0]["caller"] == f"person:{fake.name}:Ada"
+
+
+async def test_a_stop_typed_while_the_gateway_was_down_comes_before_the_boot_pass(crew, fake, script):
+    slot = await cut_by_a_restart(crew, fake, script)
+    await fake.say("one more thing")
+    await fake.say("!stop")
+    fake.slow_history, reads = asyncio.Event(), fake.history_reads
+    await crew.start()
+    await until(lambda: fake.history_reads > reads)
+    await crew.chat("another chat works meanwhile", "other")
+    assert (await crew.summary(slot))["state"] == "resuming"
+    fake.slow_history.set()
+    await crew.reaches("stopped", slot=slot)
+    assert not any("Resumed" in text for text in await drained(fake))
+    assert script.prompts == ["a long task", "another chat works meanwhile"]
+
+
+async def test_after_a_restart_the_thread_hears_of_the_cut_the_dropped_trust_and_the_resume(crew, fake, script):
+    await fake.say("!new")
+    await crew.ok("POST", "/api/chat/mode", {"slot": await only_chat(crew, fake), "mode": "trust"})
+    await cut_by_a_restart(crew, fake, script)
+    script.then("finished")
+    await crew.start()
+    await fake.post("finished")
+    _, cut, trust, resumed, _ = fake.texts()
+    assert cut.startswith("The app restarted during this turn.\nIt will resume automatically")
+    assert "To turn Trust back on, choose it in the dashboard" in trust
+    assert resumed.endswith("after the app restarted · attempt 1 of 5")
+
+
+async def test_an_outage_holds_the_boot_pass_for_only_a_minute(crew, fake, script):
+    slot = await cut_by_a_restart(crew, fake, script)
+    fake.down = True
+    await crew.start()
+    await in_state(crew, fake, "reconnecting")
+    assert (await crew.summary(slot))["state"] == "resuming"
+    crew.clock.skip(61)
+    await crew.prompts(2)
+
+
+async def test_stop_cancels_a_backoff(crew, fake, script):
+    await crew.set(RESUMING)
+    script.then({"exit": 1})
+    await fake.say("work")
+    failure = await fake.post("It will resume automatically")
+    await fake.say("!stop")
+    await fake.post("Stopped.")
+    assert "Send `!resume` to go on" in failure.text
+    crew.clock.skip(700)
+    await connected(crew, fake)
+    await drained(fake)
+    assert (await crew.summary(await only_chat(crew, fake)))["resume_at"] is None
+    assert script.prompts == ["work"]
+
+
+async def test_a_stop_at_the_instant_of_a_failure_leaves_nothing_armed(crew, fake, script):
+    await crew.set(RESUMING)
+    script.then({"wait": "fail"}, {"exit": 1})
+    await fake.say("work")
+    await crew.prompts(1)
+    script.open("fail")
+    await fake.say("!stop")
+    await fake.post("Stopped.")
+    slot = await only_chat(crew, fake)
+    await crew.settled(slot)
+    summary = await crew.summary(slot)
+    assert (summary["state"], summary["resume_at"]) == ("stopped", None)
+
+
+async def test_the_pause_is_posted_and_a_message_from_the_thread_resets_the_budget(crew, fake, script):
+    await crew.set(RESUMING | {"dashboard.resume_retry_limit": 1, "dashboard.resume_backoff_seconds": 1})
+    script.then({"exit": 1}, keep=True)
+    await fake.say("work")
+    assert "Send `!resume` or send a message" in (await fake.post("Automatic resume is paused")).text
+    await crew.set({"dashboard.resume_backoff_seconds": 600})
+    await fake.say("try again")
+    summary = await crew.reaches("resuming", slot=await only_chat(crew, fake))
+    assert summary["resume_attempt"] == 1
