@@ -120,8 +120,13 @@ def _shut_out(tx: Tx, caller: Caller, name: str) -> None:
     """What the app has set going ends too."""
     _sign_out(tx, name)
     _withdraw_trust(tx, name)
-    working = "SELECT s.id FROM turns JOIN slots s ON s.id = slot_id WHERE ending IS NULL AND NOT stopping"
-    while slot_id := tx.value(f"{working} AND app = ? AND session IS NULL ORDER BY s.id LIMIT 1", name):
+    working = tx.column(
+        "SELECT id FROM slots s WHERE app = ? AND session IS NULL AND parent_id IS NULL AND closed_at IS NULL"
+        " AND (EXISTS (SELECT 1 FROM turns WHERE slot_id = s.id AND ending IS NULL)"
+        " OR EXISTS (SELECT 1 FROM slots WHERE parent_id = s.id AND closed_at IS NULL))",
+        name,
+    )
+    for slot_id in working:
         chats.stop_slot(tx, caller, slot_id)
 
 

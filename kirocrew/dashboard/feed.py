@@ -45,7 +45,7 @@ class Feed:
         subscribe(events.SlotChanged, self._slot_changed)
         subscribe(events.WaitingChanged, self._waiting_changed)
         subscribe(events.RowAdded, self._row_added)
-        subscribe(events.RowChanged, lambda event: self._row(event.slot, event.row, event.just_finished))
+        subscribe(events.RowChanged, self._row_changed)
         subscribe(events.TextStreamed, self._text)
         subscribe(events.TurnEnded, self._turn_ended)
         subscribe(
@@ -97,7 +97,7 @@ class Feed:
 
     def _waiting_changed(self, event: events.WaitingChanged) -> None:
         db = self._store.db
-        if slot := slots.find(db, event.slot_id):
+        if (slot := slots.find(db, event.slot_id)) and slot.closed_at is None:
             waiting = {"queue": views.queued(db, slot.id), "notes": views.waiting_notes(db, slot.id)}
             self.add("chat_waiting", {"slot": slot.name, **waiting}, slot.id)
 
@@ -108,12 +108,22 @@ class Feed:
             call = {"slot": slot.name, "tool": row.content, "tool_call_id": row.meta.get("tool_call_id")}
             self.add("tool_call", call, slot.id)
 
+    def _row_changed(self, event: events.RowChanged) -> None:
+        if event.just_finished or self._is_open(event.slot.id):  # A close finishes its rows before it is announced.
+            self._row(event.slot, event.row, event.just_finished)
+
+    def _is_open(self, slot_id: SlotId) -> bool:
+        """A closed chat's agent may have last words, and by then its name may be another chat's."""
+        return bool(self._store.db.value("SELECT closed_at IS NULL FROM slots WHERE id = ?", slot_id))
+
     def _row(self, slot: Slot, row: Row, just_finished: bool) -> None:
         """`chat_message` comes once for each row, when it is whole. Its other states come as `chat_row`."""
         data = {"slot": slot.name, **msgspec.structs.asdict(views.row(row))}
         self.add("chat_message" if just_finished else "chat_row", data, slot.id)
 
     def _text(self, event: events.TextStreamed) -> None:
+        if not self._is_open(event.slot.id):
+            return
         chunk = {
             "slot": event.slot.name,
             "content": event.content,

@@ -48,17 +48,25 @@ ROUTES = {
         400 POST /api/chat/slots/{slot}/approve
         200 POST /api/chat/slots/{slot}/attachments
         404 GET /api/chat/slots/{slot}/attachments/{id}
+        409 POST /api/chat/slots/{slot}/compress
         400 POST /api/chat/slots/{slot}/context
         409 POST /api/chat/slots/{slot}/continue
         404 GET /api/chat/slots/{slot}/notes/{id}
+        200 GET /api/chat/slots/{slot}/plan
+        400 POST /api/chat/slots/{slot}/plan
+        404 POST /api/chat/slots/{slot}/plan/cancel
+        404 POST /api/chat/slots/{slot}/plan/pause
+        404 POST /api/chat/slots/{slot}/plan/resume
         404 DELETE /api/chat/slots/{slot}/queue/{id}
         400 PATCH /api/chat/slots/{slot}/queue/{id}
         200 DELETE /api/chat/slots/{slot}/resume
+        200 GET /api/chat/slots/{slot}/spend
         200 POST /api/chat/slots/{slot}/stop
     """,
     "apps": """
         400 POST /api/chat
         400 POST /api/chat/mode
+        200 GET /api/chat/search
         200 GET /api/chat/slots
         200 POST /api/chat/slots
         200 POST /api/chat/slots/cleanup
@@ -67,6 +75,11 @@ ROUTES = {
         200 POST /api/notifications/ack-all
         200 GET /api/openapi.json
         400 POST /api/send-message
+        200 GET /api/spawn
+        400 POST /api/spawn
+        404 DELETE /api/spawn/{id}
+        404 GET /api/spawn/{id}
+        404 GET /api/spawn/{id}/transcript
         200 GET /api/status
         400 GET /api/ws
         400 POST /v1/chat/completions
@@ -81,24 +94,41 @@ ROUTES = {
         200 POST /api/apps/{name}/disable
         200 POST /api/apps/{name}/enable
         200 POST /api/apps/{name}/rotate
+        200 GET /api/audit
         200 GET /api/chat/closed
         404 DELETE /api/chat/closed/{id}
         404 GET /api/chat/closed/{id}
         404 POST /api/chat/closed/{id}/reopen
         200 POST /api/chat/slots/{slot}/note-token
         404 DELETE /api/chat/slots/{slot}/notes/{id}
+        404 POST /api/chat/slots/{slot}/plan/start
         200 POST /api/chat/slots/{slot}/read
         200 GET /api/config
         400 PATCH /api/config
         200 GET /api/dashboard/config
         400 PUT /api/dashboard/config
+        200 GET /api/export
+        400 POST /api/import
         200 POST /api/restart
+        200 GET /api/spend
         200 GET /api/tokens
         200 POST /api/tokens
         404 DELETE /api/tokens/{id}
+        200 GET /chat/{slot}
+        200 GET /chats
+        200 GET /chats/cleanup
+        404 GET /closed/{id}
+        404 GET /fragments/chats/{id}/attachments/{file}
+        404 GET /fragments/chats/{id}/calls/{mid}
+        404 GET /fragments/chats/{id}/rows
+        200 GET /fragments/meanwhile
+        400 GET /fragments/notification
         200 GET /fragments/sidebar
         400 GET /live
+        200 GET /notifications
+        200 GET /search
         200 GET /settings/apps
+        200 GET /settings/data
         404 GET /static/{version}/{file:.+}
     """,
 }

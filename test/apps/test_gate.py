@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import apps
-from support.crew import Answer
+from support.crew import Answer, until
 from yarl import URL
 
 from kirocrew.callers import GATEWAY, CallerKind
@@ -145,6 +145,13 @@ async def test_a_note_token_reaches_one_chat_and_not_the_next_of_its_name(crew):
     for name in "main", "other":
         answer = await crew.act("note", name, {"content": "x"}, token=token)
         assert (answer.status, answer.body) == NOT_FOUND
+
+
+async def test_the_agent_of_an_apps_chat_has_no_more_permissions_than_the_app(crew, script):
+    script.then({"mcp": "spawn", "arguments": {"tasks": ["go"]}})
+    token = await apps.install(crew)
+    await crew.ok("POST", "/api/chat?ws=1", {"message": "delegate", "slot": "main"}, token=token)
+    assert "permissions.spawn" in str(await until(lambda: script.log("mcp")))
 
 
 @pytest.mark.parametrize(

@@ -46,3 +46,12 @@ async def test_an_app_has_at_most_32_sockets(crew):
         with pytest.raises(aiohttp.WSServerHandshakeError) as refused:
             await crew.socket(token=token)
     assert (refused.value.status, refused.value.headers["Retry-After"]) == (429, "10")
+
+
+async def test_an_app_that_fills_every_seat_does_not_hold_up_the_owners_turn(crew, script):
+    await crew.set({"agent.max_running": 2})
+    token = await apps.install(crew)
+    script.then({"wait": "never"}, match="flood", keep=True)
+    for _ in range(6):
+        await crew.ok("POST", "/api/chat?ws=1", {"message": "flood"}, token=token)
+    assert (await crew.chat("hello"))[-1]["content"] == "ok"

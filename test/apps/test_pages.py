@@ -24,3 +24,18 @@ async def test_the_owner_sees_what_an_app_may_do_and_shuts_it_out(crew, page):
     await card.get_by_role("button", name="Remove").click()
     await page.get_by_role("dialog").get_by_role("button", name="Remove").click()
     await expect(page.get_by_text("No apps yet")).to_be_visible()
+
+
+async def test_the_chats_menu_gives_a_curl_line_that_leaves_a_note(crew, page):
+    await crew.create()
+    await crew.sign_in(page)
+    await page.goto(f"{crew.url}/chat/main")
+    await page.locator("[popovertarget=chat-menu]").click()
+    await page.get_by_role("button", name="Note token").click()
+    await page.get_by_role("button", name="Make a token").click()
+    line = page.locator("#note-token-curl")
+    await expect(line).to_be_visible()
+    await assert_accessible(page)
+    assert (await crew.cli("-c", await line.inner_text(), command=["sh"]))[0] == 0
+    await expect(page.locator("main")).to_contain_text("The build passed.")
+    assert [row["content"] for row in await crew.rows()] == ["The build passed."]

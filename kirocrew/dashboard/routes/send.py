@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from kirocrew.callers import Caller
 from kirocrew.chat import attachments, views
-from kirocrew.chat.events import RowAdded, TextStreamed, TurnEnded
+from kirocrew.chat.events import RowAdded, RowChanged, TextStreamed, TurnEnded
 from kirocrew.chat.model import Role
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.routes.call import Call
@@ -76,6 +76,8 @@ def _frame(event: TurnEvent) -> bytes:
             )
         case RowAdded(row=row) if row.role in _STREAMED_ROWS:
             return sse({"type": _STREAMED_ROWS[Role(row.role)], "content": row.content, "meta": views.row(row).meta})
+        case RowChanged(row=row):
+            return sse({"type": "chat_row", "content": row.content, "mid": str(row.id)})
         case TurnEnded():
             return sse({"type": "done", "content": "", "slot": event.slot.name, "ending": event.outcome.ending})
     return b""

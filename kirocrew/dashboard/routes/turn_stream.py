@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator, Iterator
 import msgspec
 from aiohttp import web
 
-from kirocrew.chat.events import RowAdded, SlotLinked, TextStreamed, TurnEnded
+from kirocrew.chat.events import RowAdded, RowChanged, SlotLinked, TextStreamed, TurnEnded
+from kirocrew.chat.model import Role
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.ids import SlotId, TurnId
 
@@ -15,7 +16,8 @@ KEEPALIVE_SECONDS = 15
 KEEPALIVE = b": keepalive\n\n"
 DONE = b"data: [DONE]\n\n"
 
-TurnEvent = TextStreamed | RowAdded | TurnEnded
+TurnEvent = TextStreamed | RowAdded | RowChanged | TurnEnded
+"""A `RowChanged` here means that the agent took back some of its text, to write it again."""
 
 
 class TurnStream:
@@ -34,6 +36,7 @@ class TurnStream:
         events = self._call.gateway.events
         with (
             events.subscribed(self._take, TextStreamed, RowAdded, TurnEnded),
+            events.subscribed(self._take_retraction, RowChanged),
             events.subscribed(self._linked, SlotLinked),
             self._call.until_revoked(),
         ):
@@ -52,15 +55,19 @@ class TurnStream:
         turn_id = (
             event.turn_id
             if isinstance(event, TextStreamed)
-            else event.row.turn_id
-            if isinstance(event, RowAdded)
             else event.turn.id
+            if isinstance(event, TurnEnded)
+            else event.row.turn_id
         )
         if turn_id is not None and turn_id == self.turn_id and not self._over:
             self._slot_id = event.slot.id
             self._events.append(event)
             self._over = isinstance(event, TurnEnded)
             self._news.set()
+
+    def _take_retraction(self, event: RowChanged) -> None:
+        if "retracted" in event.row.meta and not event.just_finished and event.row.role == Role.ASSISTANT:
+            self._take(event)
 
     def _linked(self, event: SlotLinked) -> None:
         if event.slot.id == self._slot_id and not self._call.caller.is_person:

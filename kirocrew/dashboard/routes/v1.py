@@ -3,13 +3,15 @@
 import contextlib
 import functools
 from collections.abc import AsyncIterator
+from typing import NamedTuple
 
 from aiohttp import web
 
 from kirocrew.agents import catalog
 from kirocrew.callers import Caller
-from kirocrew.chat import slots
-from kirocrew.chat.events import ApprovalAsked, RowAdded, TextStreamed, TurnEnded
+from kirocrew.chat import slots, turns
+from kirocrew.chat.endings import Ending
+from kirocrew.chat.events import ApprovalAsked, RowAdded, RowChanged, TextStreamed, TurnEnded
 from kirocrew.chat.model import Role, Slot
 from kirocrew.dashboard.routes import refusals
 from kirocrew.dashboard.routes.call import Call
@@ -23,8 +25,16 @@ from kirocrew.store import Tx
 MAX_BODY_BYTES = 8_000_000  # The largest image, in base64, and some text.
 QUIET_SECONDS = 2  # How soon a client that has hung up is noticed.
 
-Piece = str | wire.Usage
-"""Some of the reply, nothing in a quiet while, or last of all its usage."""
+
+class Whole(NamedTuple):
+    """The reply as it was stored, without any text that the agent took back."""
+
+    text: str
+    usage: wire.Usage
+
+
+Piece = str | Whole
+"""Some of the reply, nothing in a quiet while, or last of all the whole of it."""
 
 
 def attach(gateway: Gateway) -> None:
@@ -54,16 +64,15 @@ async def complete(call: Call, body: wire.CompletionRequest) -> wire.Completion 
         try:
             if body.stream:
                 return await _stream(call, body, _reply(call, stream), functools.partial(wire.Chunk, *head))
-            *text, usage = [piece async for piece in _reply(call, stream) if piece]
-            assert isinstance(usage, wire.Usage)
-            return wire.Completion(*head, [wire.Choice(wire.Said("assistant", "".join(map(str, text))))], usage)
+            [whole] = [piece async for piece in _reply(call, stream) if isinstance(piece, Whole)]
+            return wire.Completion(*head, [wire.Choice(wire.Said("assistant", whole.text))], whole.usage)
         finally:
             if not body.slot:
                 gateway.tasks.start(_discard(gateway, slot))
 
 
 async def _reply(call: Call, stream: TurnStream) -> AsyncIterator[Piece]:
-    row_id, spoke, asked = None, False, False
+    row_id, asked = None, False
     async for batch in stream.batches(QUIET_SECONDS):
         if call.request.transport is None:
             raise ApiError(Code.BAD_REQUEST, "the client hung up")
@@ -73,13 +82,17 @@ async def _reply(call: Call, stream: TurnStream) -> AsyncIterator[Piece]:
             match event:
                 case TextStreamed(thought=False):
                     yield event.content if row_id in (None, event.row_id) else f"\n\n{event.content}"
-                    row_id, spoke = event.row_id, spoke or not event.content.isspace()
+                    row_id = event.row_id
+                case RowChanged():
+                    yield "\n\n"  # The format cannot take text back.
                 case RowAdded():
                     asked |= event.row.role == Role.PERMISSION
                 case TurnEnded(turn=ended):
-                    if not (spoke and ended.error_row is None):
+                    text = turns.answer(call.db, ended)
+                    if event.outcome.ending is not Ending.COMPLETED or not text.strip():
                         raise turn.failure(event.outcome, asked)
-                    yield wire.Usage(ended.input_tokens, ended.output_tokens, ended.input_tokens + ended.output_tokens)
+                    read, written = ended.input_tokens, ended.output_tokens
+                    yield Whole(text, wire.Usage(read, written, read + written))
                     return
     raise ApiError(Code.SLOT_NOT_FOUND)  # It was linked elsewhere.
 
@@ -90,7 +103,7 @@ async def _stream(
     def frames(piece: Piece) -> bytes:
         if isinstance(piece, str):
             return sse(chunk([wire.ChunkChoice(wire.Said(content=piece))])) if piece else KEEPALIVE
-        usage = sse(chunk([], piece)) if request.stream_options and request.stream_options.include_usage else b""
+        usage = sse(chunk([], piece.usage)) if request.stream_options and request.stream_options.include_usage else b""
         return sse(chunk([wire.ChunkChoice(wire.Said(), finish_reason="stop")])) + usage + DONE
 
     first = await anext(reply)  # Until then, a failure can still have its status.
