@@ -9,6 +9,7 @@ from kirocrew.chat import views
 from kirocrew.dashboard.chat_api import ownership
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import ANYONE, APPS, OWNER, Ok, route
+from kirocrew.schedule import jobs
 
 
 class Status(Struct):
@@ -48,7 +49,8 @@ async def status(call: Call) -> Status:
         f"SELECT count(*) FROM slots s WHERE parent_id IS NOT NULL AND closed_at IS NULL AND {reach}", *values
     )
     uptime = max(gateway.clock.now() - gateway.started_at, 0)
-    return Status(__version__, uptime, gateway.started_at, os.getpid(), chats, int(rows), 0, subagents)
+    cron_jobs = jobs.count(call.db, call.caller)
+    return Status(__version__, uptime, gateway.started_at, os.getpid(), chats, int(rows), cron_jobs, subagents)
 
 
 @route("POST", "/api/restart", OWNER)

@@ -1,0 +1,105 @@
+"""Cron jobs and their history."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from kirocrew.crew.mates import ChatRenewed
+from kirocrew.dashboard.routes.call import Call
+from kirocrew.dashboard.routes.table import APPS, OWNER, Ok, route
+from kirocrew.gateway import Gateway
+from kirocrew.schedule import history, jobs, operations, reactions, views
+from kirocrew.schedule.codes import CronCode
+from kirocrew.schedule.requests import JobEdit, NewJob, Switch, When
+from kirocrew.schedule.scheduler import Scheduler
+
+
+class HistoryPage(Struct):
+    limit: Annotated[int, Meta(ge=1, le=10_000)] = history.KEPT_PER_JOB
+    offset: Annotated[int, Meta(ge=0, le=10_000)] = 0
+
+
+class Started(Struct):
+    """A run that could not start has the status `skipped`, and a reason."""
+
+    ok: bool
+    run: views.RunView
+
+
+def attach(gateway: Gateway) -> None:
+    Scheduler(gateway).attach()
+    gateway.events.subscribe(jobs.JobsChanged, lambda _: gateway.feed.add("cron_changed", {}))
+    gateway.events.react(ChatRenewed, lambda tx, event: reactions.follow_chat(tx, event.old, event.new))
+
+
+def job_id(call: Call) -> int:
+    return call.number("id", CronCode.CRON_NOT_FOUND)
+
+
+@route("GET", "/api/crons", APPS)
+async def list_jobs(call: Call) -> views.JobList:
+    """Every job or, for an app, its own."""
+    return await call.gateway.store.read(views.listed, call.caller)
+
+
+@route("POST", "/api/crons", APPS)
+async def create_job(call: Call, body: NewJob) -> views.JobView:
+    """Makes a job. An app needs the `cron` permission."""
+    return views.job(call.db, await call.run(operations.create, body))
+
+
+@route("POST", "/api/crons/preview", APPS)
+async def preview_schedule(call: Call, body: When) -> views.Preview:
+    """A schedule in words, with its next three runs. It changes nothing."""
+    return views.preview(body, call.gateway.clock.now())
+
+
+@route("GET", "/api/crons/{id}", APPS)
+async def read_job(call: Call) -> views.JobView:
+    """One job."""
+    return views.job(call.db, jobs.reached(call.db, call.caller, job_id(call)))
+
+
+@route("PATCH", "/api/crons/{id}", APPS)
+async def edit_job(call: Call, body: JobEdit) -> views.JobView:
+    """Changes a job, and ends its backoff."""
+    return views.job(call.db, await call.run(operations.edit, job_id(call), body))
+
+
+@route("DELETE", "/api/crons/{id}", APPS)
+async def delete_job(call: Call) -> Ok:
+    """Deletes a job and its history, and ends its command if that runs. Its chat stays."""
+    await call.run(operations.delete, job_id(call))
+    return Ok()
+
+
+@route("POST", "/api/crons/{id}/enable", APPS)
+async def enable_job(call: Call, body: Switch) -> views.JobView:
+    """Pauses a job, or lets it go on from now."""
+    return views.job(call.db, await call.run(operations.enable, job_id(call), body.enabled))
+
+
+@route("POST", "/api/crons/{id}/approve", OWNER)
+async def approve_job(call: Call) -> views.JobView:
+    """Lets a job that an agent asked for run. To refuse it, delete it."""
+    return views.job(call.db, await call.run(operations.approve, job_id(call)))
+
+
+@route("POST", "/api/crons/{id}/run", APPS)
+async def run_job(call: Call) -> Started:
+    """Starts a run now, even if the job is paused or backs off."""
+    return Started(True, views.run(await call.run(operations.run_now, job_id(call))))
+
+
+@route("POST", "/api/crons/{id}/stop", APPS)
+async def stop_job(call: Call) -> Ok:
+    """Ends the run that is under way: its command, its place in a queue or, by its chat's Stop, its turn."""
+    await call.run(operations.stop, job_id(call))
+    return Ok()
+
+
+@route("GET", "/api/crons/{id}/history", APPS)
+async def job_history(call: Call, query: HistoryPage) -> views.History:
+    """The job's runs and skips, the newest first. The last 100 are kept."""
+    job = jobs.reached(call.db, call.caller, job_id(call))
+    return await call.gateway.store.read(views.runs, job, query.limit, query.offset)
