@@ -162,12 +162,12 @@ class MockModel:
                     status, body = reply.failure(step)
                     headers = {} if step.retry_after is None else {"Retry-After": str(step.retry_after)}
                     return web.json_response(body, status=status, headers=headers)
-                case Drop():
+                case Unfinished() if streamed:
+                    break
+                case Drop() | Unfinished():
                     await flush()
                     _reset(http.transport)
                     return stream
-                case Unfinished():
-                    break
                 case Finish():
                     finish = step
                 case _:

@@ -47,7 +47,7 @@ class Drop:
 
 
 class Unfinished:
-    """Ends the stream cleanly, but without its finish marker."""
+    """Ends the stream cleanly, but without its finish marker. A reply that is not streamed is dropped."""
 
 
 @dataclass

@@ -16,6 +16,6 @@ async def all_gone(processes):
     await until(lambda: not any(map(_running, processes)))
 
 
-def logged(script, *events):
-    """The processes that the scripted agent logged as `start` or `child`. They must still run."""
-    return [psutil.Process(entry["pid"]) for event in events for entry in script.log(event)]
+def logged(script, *events, last=0):
+    """The processes that the scripted agent logged as `start` or `child`, or the last few. They must still run."""
+    return [psutil.Process(entry["pid"]) for event in events for entry in script.log(event)[-last:]]
