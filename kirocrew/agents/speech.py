@@ -178,7 +178,8 @@ class _Echo:
         return cls(draft) if len(draft) >= SHORTEST_ECHO and draft.find(start, 1) < 0 else None
 
     def goes_on_with(self, text: str) -> bool:
-        return self.draft.startswith(text, self.matched)
+        expected = self.draft[self.matched : self.matched + len(text)]
+        return bool(expected) and text.startswith(expected)
 
     def add(self, text: str) -> bool:
         """Whether it still repeats the draft."""

@@ -4,6 +4,7 @@ import json
 import shlex
 from pathlib import Path
 
+from support import apps
 from support.crew import until
 
 KEY = "plain-words-as-a-key"
@@ -22,7 +23,7 @@ async def test_each_offered_agent_says_whether_it_asks(stopped_crew):
     assert [offers[name]["asks"] for name in (*commands, "builtin")] == ["yes", "no", "unknown", "yes"]
     assert [name for name, offer in offers.items() if offer["default"]] == ["scripted"]
     assert "sandbox" in offers["boxed"]["reason"]
-    assert (await crew.request("GET", "/api/agents", token=None)).status == 401
+    assert (await crew.request("GET", "/api/agents", token=await apps.install(crew))).status == 403
 
 
 async def test_only_an_agent_that_needs_the_key_gets_it_and_none_can_show_it(
