@@ -92,7 +92,7 @@ function fields(form, submitter) {
   for (const field of /** @type {Iterable<HTMLInputElement>} */ (form.elements)) {
     const { name, type, value } = field;
     const unchosen = (type === "radio" && !field.checked) || (type === "submit" && field !== submitter);
-    if (!name || field.disabled || unchosen || (!value && "optional" in field.dataset)) continue;
+    if (!name || field.matches(":disabled") || unchosen || (!value && "optional" in field.dataset)) continue;
     if (name.endsWith("[]")) (found[name.slice(0, -2)] ??= []).push(...(field.checked ? [value] : []));
     else if (type === "checkbox") found[name] = field.checked;
     else if (type === "number") found[name] = value ? Number(value) : null;

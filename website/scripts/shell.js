@@ -1,7 +1,6 @@
 // What every page has.
 import "./api-form.js";
 import "./copy-button.js";
-import "./desktop-notifications.js";
 import "./live-connection.js";
 import "./live-fragment.js";
 import "./local-time.js";

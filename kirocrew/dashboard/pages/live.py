@@ -4,14 +4,12 @@ import asyncio
 import contextlib
 from typing import Annotated
 
-import msgspec
 from aiohttp import WSMsgType, web
 from msgspec import Meta, Struct
 
 from kirocrew.chat import notifications, rows
 from kirocrew.dashboard import feed
 from kirocrew.dashboard.pages import assets
-from kirocrew.dashboard.pages.drawing import draw
 from kirocrew.dashboard.pages.transcript.follower import TRANSCRIPT_FRAMES, Follower
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.socket import serve_socket
@@ -67,10 +65,6 @@ class _Stream:
             self._n = frame.n
             if frame.type not in TRANSCRIPT_FRAMES:
                 await self._socket.send_frame(frame.json, WSMsgType.TEXT)
-            if frame.type == "notification":
-                notification = msgspec.json.decode(frame.json)["data"]
-                html = await draw(self._call.request, "desktop_notification.html", notification=notification)
-                await self._send("desktop_notification", {**notification, "html": html})
 
     async def _send(self, kind: str, data: object) -> None:
         await self._socket.send_frame(feed.encode(kind, data, self._n), WSMsgType.TEXT)

@@ -75,6 +75,12 @@ def render(text: str, code_block: CodeBlock) -> Markup:
     return Markup(_PARSER.render(text, {"code_block": code_block}))
 
 
+def gist(text: str) -> str:
+    """The words without their markup, on one line."""
+    inline = (token.children or () for token in _PARSER.parse(text))
+    return " ".join("".join(" " if part.tag == "br" else part.content for part in parts) for parts in inline if parts)
+
+
 def render_growing(text: str, code_block: CodeBlock) -> Blocks:
     env = {"code_block": code_block}
     tokens = _PARSER.parse(text, env)

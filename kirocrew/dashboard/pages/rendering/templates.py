@@ -59,6 +59,7 @@ def environment(locale: str) -> jinja2.Environment:
         moment=lambda at: datetime.fromisoformat(at if isinstance(at, str) else iso(at)),
         code_spans=_code_spans,
         markdown=lambda text: markdown.render(text, code_block(locale)),
+        gist=markdown.gist,
         as_text=tool_text.as_text,
         as_command=tool_text.as_command,
         revealed=tool_text.revealed,

@@ -44,7 +44,7 @@ class Follower:
             await self._send_rows(entries.by_id(self._gateway, self._slot_id, changed))
         if self._growing and (news := await self._growing.news(self._request)):
             await self._send("stream", news)
-        if any(frame.type in ("slot", "chat_waiting") for frame in ours):
+        if any(frame.type not in TRANSCRIPT_FRAMES for frame in ours):
             await self._send_state()
 
     def _take_in(self, frames: list[Frame]) -> set[int]:
