@@ -8,7 +8,8 @@ from support.crew import until
 
 UNTRUSTED = """<img src=x onerror=alert(1)><script>alert(1)</script>
 
-![tracker](http://127.0.0.1:{port}/pixel.png) [run](javascript:alert(1)) [local](/api/tokens) [data](data:image/png;base64,AA)
+![tracker](http://127.0.0.1:{port}/pixel.png) [run](javascript:alert(1)) [local](/api/tokens)
+[data](data:image/png;base64,AA)
 [web](https://example.com/a?b="c") setup.py
 
 | left | right |

@@ -1,4 +1,5 @@
 // What every page has.
+import "./alerts.js";
 import "./api-form.js";
 import "./copy-button.js";
 import "./live-connection.js";
