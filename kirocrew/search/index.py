@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
 from kirocrew.chat.events import SlotChanged, SlotErased
-from kirocrew.errors import ApiError
 from kirocrew.gateway import Gateway
 from kirocrew.ids import RowId, SlotId
 from kirocrew.log import log
@@ -40,19 +39,20 @@ class Index:
             await self._clock.wait(self._erased, GATHER_SECONDS)
             self._changed.clear()
             self._erased.clear()
-            try:
-                await self.catch_up(float("inf"))
-            except (sqlite3.Error, OSError, ApiError) as error:  # A full disk, say. The next change tries again.
-                log().warning("indexing_failed", error=repr(error))
+            await self.catch_up(float("inf"))
             await self._changed.wait()
 
     async def catch_up(self, seconds: float) -> bool:
         """Whether every row that the store had at the start is now indexed."""
         deadline = self._clock.monotonic() + seconds
         newest = self._store.db.value("SELECT max(id) FROM transcript") or 0
-        while await self._use(self._work, newest):
-            if self._clock.monotonic() >= deadline:
-                return False
+        try:
+            while await self._use(self._work, newest):
+                if self._clock.monotonic() >= deadline:
+                    return False
+        except (sqlite3.OperationalError, OSError) as error:  # A full disk, say. What is indexed can still be searched.
+            log().warning("indexing_failed", error=repr(error))
+            return False
         return True
 
     async def find(self, expression: str, slots: set[SlotId], before: int, limit: int) -> tuple[list[RowId], bool]:

@@ -22,7 +22,8 @@ _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0df3"  # Accents and Indic vowel si
 _STOPS = "、。，！？；："
 """Indexed as a word, so that the characters on either side of one are not found as a phrase."""
 
-_WORD = re.compile(f"[{_SINGLE}][{_VOICING}]?|[{_STOPS}]|(?:[^\\W_{_SINGLE}]|[{_MARKS}])+")
+# Left for `re` to compile at its first use, which takes milliseconds.
+_WORD = f"[{_SINGLE}][{_VOICING}]?|[{_STOPS}]|(?:[^\\W_{_SINGLE}]|[{_MARKS}])+"
 _STOP = re.compile(f"[{_STOPS}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
@@ -35,7 +36,7 @@ class Term(NamedTuple):
 
 
 def terms(query: str) -> list[Term]:
-    found = (_WORD.findall(part) for part in _STOP.sub(" ", query).split())
+    found = (re.findall(_WORD, part) for part in _STOP.sub(" ", query).split())
     return list(dict.fromkeys(Term(tuple(map(fold, each)), len(each[-1]) >= MIN_PREFIX) for each in found if each))
 
 
@@ -52,12 +53,12 @@ def spaced(text: str) -> str:
     """The text as FTS5's `ascii` tokenizer must get it, to see the same words as we do."""
     if text.isascii():
         return text
-    return " ".join(line if line.isascii() else fold(" ".join(_WORD.findall(line))) for line in text.splitlines())
+    return " ".join(line if line.isascii() else fold(" ".join(re.findall(_WORD, line))) for line in text.splitlines())
 
 
 def matches(text: str, wanted: list[Term]) -> list[tuple[Term, int, int]]:
     """Each place where a term stands, with its start and its end."""
-    found = list(_WORD.finditer(text))
+    found = list(re.finditer(_WORD, text))
     folded = [fold(word[0]) for word in found]
     places = []
     for last, word in enumerate(folded):

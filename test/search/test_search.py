@@ -192,3 +192,11 @@ async def test_the_index_follows_a_store_that_was_put_back_from_a_backup(crew, t
     await crew.start()
     await write(crew, "madagascar")
     assert (await found(crew, "zanzibar"), await found(crew, "madagascar")) == ([], ["[madagascar]"])
+
+
+async def test_a_search_says_when_the_index_cannot_be_written_and_catches_up_later(crew):
+    crew.home.search.write_text("A file in the folder's way")
+    await write(crew, "zanzibar")
+    assert await search(crew, "zanzibar") == {"chats": [], "hits": [], "next": None, "complete": False}
+    crew.home.search.unlink()
+    assert await found(crew, "zanzibar") == ["[zanzibar]"]
