@@ -91,7 +91,7 @@ class Client:
                     case "chunk":
                         yield frame["content"] if row in (None, frame["mid"]) else f"\n\n{frame['content']}"
                         row = frame["mid"]
-                    case "chat_row":  # What was yielded cannot be taken back.
+                    case "retract":  # What was yielded cannot be taken back.
                         yield "\n\n"
                     case "error":
                         failure = frame["content"]

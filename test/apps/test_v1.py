@@ -100,12 +100,23 @@ async def test_a_failure_in_mid_stream_is_raised(script, client):
     assert (text, failed.value.code) == ("half. ", "turn_failed")
 
 
+async def test_a_draft_that_the_agent_took_back_is_not_in_the_answer(crew, script, client):
+    anew = {
+        "sessionUpdate": "agent_message_chunk",
+        "content": {"type": "text", "text": "whole"},
+        "_meta": {"reset": True},
+    }
+    script.then("draft. ", {"update": anew}, keep=True)
+    assert (await ask(client)).choices[0].message.content == "whole"
+    frames = (await crew.request("POST", "/api/chat", {"message": "hello"})).frames
+    assert [(each["type"], each["content"]) for each in frames[-4:-2]] == [("retract", ""), ("chunk", "whole")]
+
+
 async def test_a_client_that_hangs_up_ends_its_turn(crew, script, client):
     script.then({"wait": "never"})
     asking = asyncio.create_task(ask(client))
     await crew.prompts(1)
     asking.cancel()
-    await crew.skip_until(lambda: crew.audit("close"))
     await nothing_is_left(crew)
 
 

@@ -77,7 +77,7 @@ def _frame(event: TurnEvent) -> bytes:
         case RowAdded(row=row) if row.role in _STREAMED_ROWS:
             return sse({"type": _STREAMED_ROWS[Role(row.role)], "content": row.content, "meta": views.row(row).meta})
         case RowChanged(row=row):
-            return sse({"type": "chat_row", "content": row.content, "mid": str(row.id)})
+            return sse({"type": "retract", "content": row.content, "mid": str(row.id)})
         case TurnEnded():
             return sse({"type": "done", "content": "", "slot": event.slot.name, "ending": event.outcome.ending})
     return b""
