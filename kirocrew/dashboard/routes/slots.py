@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from kirocrew.callers import Caller
 from kirocrew.chat import rows, views
 from kirocrew.chat.model import Slot
 from kirocrew.dashboard import chat_handlers as chats
@@ -15,6 +16,7 @@ from kirocrew.dashboard.routes.table import APPS, OWNER, Ok, route
 from kirocrew.errors import Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
+from kirocrew.store import Tx
 
 MAX_PAGE = 500
 LISTED_ON_THE_LOOP = 1500  # A longer list is read in a thread.
@@ -96,7 +98,11 @@ async def list_slots(call: Call) -> list[views.Summary]:
 @route("POST", "/api/chat/slots", APPS)
 async def create_slot(call: Call, body: chats.NewSlot) -> views.Summary:
     """Makes a chat, or gives the one that has that name."""
-    return _summary(call, (await call.run(chats.create_slot, body)).id)
+
+    def create(tx: Tx, caller: Caller) -> views.Summary:
+        return views.summary(tx, call.gateway.default_agent, chats.create_slot(tx, caller, body).id)
+
+    return await call.run(create)
 
 
 @route("POST", "/api/chat/slots/cleanup", APPS)
