@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support import apps, cron
 
 ASKS = {"tool": "rm -r build", "ask": True}
@@ -106,6 +107,7 @@ async def test_an_agent_reaches_only_mates_that_accept_it_and_cannot_borrow_thei
     await crew.reaches("needs_approval", slot=CHAT)
 
 
+@pytest.mark.slow
 async def test_the_command_line_makes_changes_and_deletes_a_mate(stopped_crew):
     crew = stopped_crew
     instructions = "\ufeffBe kind.\r\nBe brief.\r\n".encode()

@@ -79,6 +79,7 @@ async def test_a_command_does_not_outlive_a_killed_gateway_and_is_not_run_again(
     assert len(await crew.notifications()) == 1
 
 
+@pytest.mark.slow
 async def test_a_job_made_at_the_command_line_runs_once_the_gateway_does(real_crew):
     real_crew.env["TZ"] = "Asia/Tokyo"
     status, out, _ = await real_crew.cli("cron", "add", "Disk", "--command", "echo 41% used", "--cron", "0 9 * * 1-5")

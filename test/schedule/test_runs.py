@@ -1,5 +1,6 @@
 """A job's runs: its chat, its result, its skips and its failures."""
 
+import pytest
 from support.crew import until
 from support.cron import HOUR, add, set_clock
 
@@ -134,6 +135,7 @@ async def test_runs_count_toward_the_spend_cap_which_notifies_once_for_all_jobs(
     assert await kinds(crew) == ["spend_limit"]
 
 
+@pytest.mark.slow
 async def test_a_run_cut_by_a_kill_is_resumed_and_delivered_once(real_crew, script):
     real_crew.configure(RESUMING | {"dashboard.resume_settle_seconds": 0})
     crew = await real_crew.start()
