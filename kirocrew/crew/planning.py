@@ -1,7 +1,7 @@
 """Operations on a chat's plan: write, propose, start, pause, resume and cancel."""
 
-from collections.abc import Container, Mapping
-from typing import Annotated, Any
+from collections.abc import Container
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -10,7 +10,8 @@ from kirocrew.callers import Caller
 from kirocrew.chat import armed, notifications, slots, turns
 from kirocrew.chat.endings import Ending
 from kirocrew.chat.model import Slot
-from kirocrew.crew import plans, sequence
+from kirocrew.chat.origins import Origin
+from kirocrew.crew import outline, plans, sequence
 from kirocrew.crew.plans import Plan, State
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership, validators
@@ -34,18 +35,19 @@ class PlanCode(ErrorCode):
 
 
 class NewPlan(validators.Request):
-    stages: Annotated[
-        list[Annotated[str, Meta(min_length=1, max_length=MAX_STAGE)]],
-        Meta(min_length=1, max_length=MAX_STAGES, description="What to do in each stage, in order."),
-    ]
+    """`stages` says what to do in each, in order: a list, or a text with one stage a line."""
+
+    stages: list[str] | str
     title: Annotated[str, Meta(max_length=200, description="What the plan is for, in a few words.")] = ""
     stage_minutes: Annotated[float, Meta(gt=0, le=1440, description="The time limit of each stage.")] | None = None
 
-    @classmethod
-    def check(cls, fields: Mapping[str, Any]) -> None:
-        stages = fields.get("stages")
-        for number, stage in enumerate(stages[:MAX_STAGES] if isinstance(stages, list) else (), 1):
+    def checked_stages(self) -> list[str]:
+        stages = outline.parse(self.stages) if isinstance(self.stages, str) else self.stages
+        if not 1 <= len(stages) <= MAX_STAGES:
+            raise ApiError(Code.INVALID_FIELD, f"stages: from 1 to {MAX_STAGES}, not {len(stages)}")
+        for number, stage in enumerate(stages, 1):
             validators.check_text({f"stage {number}": stage}, f"stage {number}", MAX_STAGE)
+        return [stage.strip() for stage in stages]
 
 
 class WhichPlan(validators.Request):
@@ -62,7 +64,7 @@ def run_plan(tx: Tx, caller: Caller, slot_id: SlotId, request: NewPlan) -> None:
 
 def propose_plan(tx: Tx, caller: Caller, slot_id: SlotId, request: NewPlan) -> None:
     slot = ownership.by_id(tx, caller, slot_id)
-    plan = _write(tx, slot, NewPlan([redact(stage) for stage in request.stages], request.title, request.stage_minutes))
+    plan = _write(tx, slot, NewPlan([*map(redact, request.checked_stages())], request.title, request.stage_minutes))
     audit.record(tx, "plan_proposed", caller, slot.name, plan=plan.id)
     notifications.about(tx, slot, "plan_proposed", PROPOSED, plan.title)
 
@@ -83,7 +85,7 @@ def pause_plan(tx: Tx, caller: Caller, slot_id: SlotId, which: WhichPlan) -> Non
     slot, plan = _chosen(tx, caller, slot_id, which, {State.RUNNING})
     plans.move(tx, plan, State.PAUSED, plans.ASKED)
     audit.record(tx, "plan_paused", caller, slot.name, plan=plan.id)
-    if (last := turns.find(tx, slot.last_turn)) and last.job == plan.job:
+    if _has_the_chat(tx, plan):
         armed.drop(tx, slot, notify=False)
 
 
@@ -94,21 +96,26 @@ def cancel_plan(tx: Tx, caller: Caller, slot_id: SlotId, which: WhichPlan) -> No
     if plan.state is State.PROPOSED:
         _forget(tx, slot)
         return
-    last = turns.find(tx, slot.last_turn)
     at_work = turns.open_in(tx, slot.id) or armed.find(tx, slot.id) or slots.children(tx, slot.id)
-    its_own = (plan.state is State.RUNNING and plan.begun) or (last and last.job == plan.job)
+    its_own = (plan.state is State.RUNNING and plan.begun) or _has_the_chat(tx, plan)
     plans.move(tx, plan, State.CANCELLED, plans.ASKED)
     if at_work and its_own:
         chats.stop_slot(tx, caller, slot.id)
 
 
+def _has_the_chat(tx: Tx, plan: Plan) -> bool:
+    """Whether the chat's last turn is one of its stages, or a synthesis that came of one."""
+    sql = "SELECT job = ? FROM turns WHERE slot_id = ? AND (job != '' OR origin != ?) ORDER BY id DESC LIMIT 1"
+    return bool(tx.value(sql, plan.job, plan.slot_id, Origin.STAGE))
+
+
 def _write(tx: Tx, slot: Slot, request: NewPlan) -> Plan:
+    stages = request.checked_stages()
     if slot.parent_id:
         raise ApiError(PlanCode.PLAN_IN_SUBAGENT)
     if (earlier := plans.find(tx, slot.id)) and earlier.state in plans.UNDER_WAY:
         raise ApiError(PlanCode.PLAN_UNDER_WAY)
     _forget(tx, slot)
-    stages = [stage.strip() for stage in request.stages]
     tx.insert(
         "plans",
         slot_id=slot.id,

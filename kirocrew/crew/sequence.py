@@ -133,7 +133,7 @@ def _record_end(tx: Tx, agent: subagents.Subagent, outcome: Outcome) -> None:
         chats.close_slot(tx, GATEWAY, slot.id)
     # What it did not live to take in goes to the slot above.
     tx.run("UPDATE subagents SET owed_to = ?, synthesis = NULL WHERE owed_to = ?", agent.owed_to, slot.id)
-    tx.touch(subagents.SubagentChanged(agent.id))
+    subagents.touch(tx, agent.id, agent.chat_id)
     tx.touch(subagents.SubagentEnded(agent.id))
 
 

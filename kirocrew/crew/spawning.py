@@ -22,7 +22,7 @@ MAX_AWAITED = 50
 KEPT_PER_CHAT = 100
 MAX_LISTED = 200
 
-Task = Annotated[str, Meta(pattern=r"\S", max_length=MAX_TASK)]
+Task = Annotated[str, Meta(min_length=1, max_length=MAX_TASK)]
 
 _ROLE = (
     "You are a sub-agent with one task. Nobody will answer a question, and other agents may be working in the same"
@@ -57,6 +57,7 @@ def spawn(tx: Tx, caller: Caller, request: SpawnRequest) -> int:
 
 
 def spawn_in(tx: Tx, caller: Caller, parent_id: SlotId, task: str, agent: str = "", standalone: bool = False) -> int:
+    SpawnRequest.check({"task": task})
     chats.admit_work(tx, caller, parent_id)
     parent, above = slots.get(tx, parent_id), subagents.working_in(tx, parent_id)
     turn = turns.open_in(tx, parent.id) if caller.kind is CallerKind.AGENT else None
@@ -91,7 +92,7 @@ def spawn_in(tx: Tx, caller: Caller, parent_id: SlotId, task: str, agent: str = 
         task=task,
     )
     audit.record(tx, "spawn", caller, slots.get(tx, chat_id).name, subagent=subagent_id)
-    tx.touch(subagents.SubagentChanged(subagent_id))
+    subagents.touch(tx, subagent_id, chat_id)
     chats.send_to_slot(tx, GATEWAY, child.id, task, terms=reached(tx, GATEWAY, subagent_id).terms, sender=str(caller))
     return subagent_id
 

@@ -5,11 +5,12 @@ import enum
 from msgspec import Struct
 
 from kirocrew.chat import approvals, rows, slots, views
+from kirocrew.chat.events import SlotChanged
 from kirocrew.chat.model import Mode, Terms
 from kirocrew.clock import iso
 from kirocrew.events import Event
 from kirocrew.ids import SlotId
-from kirocrew.store import Db, Record, columns
+from kirocrew.store import Db, Record, Tx, columns
 
 MAX_RESULT = 100_000
 
@@ -91,6 +92,11 @@ def owed(db: Db, slot_id: SlotId) -> list[Subagent]:
 def awaited(db: Db, slot_id: SlotId) -> int:
     """How many results the slot is still to get, ready or not."""
     return int(db.value("SELECT count(*) FROM subagents WHERE owed_to = ?", slot_id))
+
+
+def touch(tx: Tx, subagent_id: int, chat_id: SlotId) -> None:
+    tx.touch(SubagentChanged(subagent_id))
+    tx.touch(SlotChanged(chat_id))
 
 
 def ending_of(text: str, limit: int) -> str:

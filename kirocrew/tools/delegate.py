@@ -3,12 +3,11 @@
 from typing import Annotated
 
 from msgspec import Meta
-from msgspec.structs import replace
 
 from kirocrew import apps
 from kirocrew.callers import Caller
 from kirocrew.crew import planning, spawning, subagents
-from kirocrew.dashboard.chat_api import ownership, validators
+from kirocrew.dashboard.chat_api import validators
 from kirocrew.gateway import Gateway
 from kirocrew.redaction import redact
 from kirocrew.store import Tx
@@ -34,9 +33,8 @@ async def spawn(gateway: Gateway, caller: Caller, arguments: Tasks) -> str:
     """
 
     def spawn_all(tx: Tx) -> list[int]:
-        slot = ownership.by_id(tx, caller, own_slot(caller))
-        apps.require(tx, replace(caller, app=slot.app), "spawn")  # An app gets no more by asking its agent.
-        return [spawning.spawn_in(tx, caller, slot.id, redact(task)) for task in arguments.tasks]
+        apps.require(tx, caller, "spawn")
+        return [spawning.spawn_in(tx, caller, own_slot(caller), redact(task)) for task in arguments.tasks]
 
     ids = ", ".join(map(str, await gateway.run(spawn_all)))
     return f"Started sub-agents {ids}. End your turn; their results come in the next one."

@@ -5,7 +5,7 @@ import json
 import pytest
 from support import apps
 from support.crew import until
-from support.delegation import SWITCH_ON, kinds, plan, plan_reaches, prompt, run_plan, spawns, subagents
+from support.delegation import SWITCH_ON, kinds, plan, plan_reaches, prompt, run_plan, spawn, spawns, subagents
 
 FAILS = {"fail": {"message": "it broke"}}
 DIES = {"exit": 1}
@@ -210,6 +210,17 @@ async def test_stop_and_cancel_end_it_for_good_with_its_sub_agents(crew, script,
     assert (await kinds(crew)).count("stage") == 1
 
 
+async def test_cancelling_a_paused_plan_stops_the_synthesis_of_its_stage(crew, script):
+    script.then({"wait": "never"}, match="[Synthesis").then(WAITS, "dug", match="dig")
+    await run_plan(crew, "dig", "plant")
+    await spawn(crew, "survey")
+    await crew.act("plan/pause")
+    script.open("go")
+    await prompt(crew, "[Synthesis")
+    await crew.act("plan/cancel")
+    await crew.reaches("stopped")
+
+
 async def test_stages_count_toward_the_cap_on_unattended_work(crew):
     await crew.set({"spend.daily_unattended_turns": 1})
     await run_plan(crew, "dig", "plant", "water")
@@ -240,7 +251,7 @@ async def test_a_bad_plan_is_refused_with_its_cause_and_leaves_the_one_under_way
     first = await run_plan(crew, "dig")
     for body, refusal in [
         ({"stages": []}, (400, "invalid_field")),
-        ({"stages": "dig"}, (400, "invalid_field")),
+        ({"stages": " \n"}, (400, "invalid_field")),
         ({"stages": ["dig", " "]}, (400, "empty_content")),
         ({"stages": ["x" * 10_001]}, (400, "content_too_long")),
         ({"stages": ["dig"] * 101}, (400, "invalid_field")),
@@ -256,7 +267,7 @@ async def test_the_command_reads_a_list_as_people_save_it(real_crew, script):
     script.then({"wait": "never"})
     steps = "\ufeff1. Dig\r\n   two feet deep\r\n\r\n- [ ] Plant\r\nWater\r\n".encode()
     status, out, _ = await crew.cli("plan", "run", "main", "--json", stdin=steps)
-    assert (status, json.loads(out)["plan"]["stages"]) == (0, ["Dig\n   two feet deep", "Plant", "Water"])
+    assert (status, json.loads(out)["plan"]["stages"]) == (0, ["Dig\ntwo feet deep", "Plant", "Water"])
     await until(lambda: script.prompts)
     status, out, _ = await crew.cli("plan", "cancel", "main")
     assert (status, out.splitlines()[0]) == (0, "Dig: cancelled, 0 of 3 stages done")

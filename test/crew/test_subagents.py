@@ -6,6 +6,10 @@ from support import apps
 from support.crew import until
 from support.delegation import SWITCH_ON, ended, kinds, prompt, spawn, spawns, subagents
 
+from kirocrew.callers import GATEWAY
+from kirocrew.chat.model import Mode, Terms
+from kirocrew.dashboard import chat_handlers as chats
+
 FAILS = {"fail": {"message": "it broke"}}
 NEVER = {"wait": "never"}
 WAITS = {"wait": "go"}
@@ -78,6 +82,17 @@ async def test_a_failed_parent_is_left_as_it_is_and_gets_the_results_with_its_re
     await crew.settled()
     assert '[Background context from "sub-agent 1"]\nTask: survey\nOutcome: completed.\n\n42' in script.prompts[-1]
     assert "synthesis" not in await kinds(crew)
+
+
+async def test_a_parents_automatic_resume_waits_for_them_and_gets_their_results(crew, script):
+    await crew.set(SWITCH_ON | {"dashboard.resume_backoff_seconds": 1})
+    script.then(WAITS, "42", match="survey").then({"exit": 1}, match="long job")
+    await spawn(crew, "survey")
+    await crew.chat("long job")
+    crew.clock.skip(2)
+    assert (await crew.summary())["state"] == "resuming"
+    script.open("go")
+    assert "Outcome: completed.\n\n42" in await prompt(crew, "[Continue — automatic")
 
 
 async def test_the_results_of_a_failed_synthesis_go_with_the_next_message(crew, script):
@@ -198,6 +213,17 @@ async def test_its_approval_is_answered_in_the_parent_whose_mode_it_follows(crew
     await crew.act("approve", body={"action": "rejected", "request_id": request_id})
     await ended(crew, subagent_id)
     assert [entry["outcome"] for entry in script.log("permission")] == ["allow_once", "reject_once"]
+
+
+async def test_a_job_held_to_asking_gains_nothing_by_a_sub_agent_or_its_synthesis(crew, script):
+    script.then(ASKS, "merged", match="[Synthesis").then(spawns("tidy"), "sent out", match="nightly")
+    script.then(ASKS, "done", match="tidy")
+    slot_id = int((await crew.create())["id"])
+    await crew.ok("POST", "/api/chat/mode", {"slot": "main", "mode": "trust"})
+    await crew.gateway.run(chats.send_to_slot, GATEWAY, slot_id, "nightly", terms=Terms(mode=Mode.NORMAL))
+    await until(lambda: subagents(crew))
+    await crew.act("approve", body={"action": "approved", "request_id": await approval_of(crew, 1)})
+    assert (await crew.row(role="permission"))["meta"]["status"] == "pending"
 
 
 async def test_it_has_its_parents_agent_folder_and_privacy(stopped_crew, script, tmp_path):

@@ -9,7 +9,6 @@ import click
 from kirocrew.cli import connection, output
 from kirocrew.cli.stdin import text_or_stdin
 
-_MARKER = re.compile(r"(?:[-*+•]|\d+[.)])\s+(?:\[ ?\]\s+)?")
 
 
 @click.group("plan")
@@ -32,7 +31,7 @@ def run(chat: str, stages: tuple[str, ...], title: str, minutes: float | None, a
         kirocrew plan run release "Run the tests" "Fix what fails" --minutes 30
         kirocrew plan run release < steps.md
     """
-    plan = {"stages": stages or _stages_in(text_or_stdin(None)), "title": title, "stage_minutes": minutes}
+    plan = {"stages": stages or text_or_stdin(None), "title": title, "stage_minutes": minutes}
     with connection.connect() as gateway:
         key = gateway.call("POST", "/api/chat/slots", {"name": chat})["key"]
         _show(gateway.call("POST", f"{connection.slot_path(key)}/plan", plan), as_json)
@@ -60,17 +59,6 @@ _add_action("start", "Start the plan that the agent proposed.")
 _add_action("pause", "Let the stage in hand finish, and start no other.", even_if_stopped=True)
 _add_action("resume", "Go on from the first unfinished stage.")
 _add_action("cancel", "End the plan and stop its stage, or discard a proposal.", even_if_stopped=True)
-
-
-def _stages_in(text: str) -> list[str]:
-    stages: list[str] = []
-    for line in filter(str.strip, textwrap.dedent("\n".join(text.splitlines())).split("\n")):
-        if stages and line[0].isspace():
-            stages[-1] += f"\n{line.rstrip()}"
-        else:
-            marker = _MARKER.match(line)
-            stages.append(line[marker.end() if marker else 0 :].strip())
-    return stages
 
 
 def _show(answer: Any, as_json: bool) -> None:

@@ -15,6 +15,7 @@ from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.slots import Page, Transcript, transcript
 from kirocrew.dashboard.routes.table import APPS, Ok, route
 from kirocrew.gateway import Gateway
+from kirocrew.ids import SlotId
 from kirocrew.store import Db, Tx
 
 PREVIEW = 2000
@@ -53,6 +54,10 @@ def attach(gateway: Gateway) -> None:
         gateway.events.subscribe(kind, lambda event: show(subagents.working_in(db, event.slot.id)))
 
 
+def previews(db: Db, caller: Caller, chat_id: SlotId | None) -> list[subagents.SubagentView]:
+    return [_preview(db, agent) for agent in spawning.listed(db, caller, chat_id)]
+
+
 def _preview(db: Db, agent: subagents.Subagent) -> subagents.SubagentView:
     return subagents.view(db, replace(agent, task=clip(agent.task, PREVIEW), result=clip(agent.result, PREVIEW)))
 
@@ -62,7 +67,7 @@ def _spawn(tx: Tx, caller: Caller, request: spawning.SpawnRequest) -> Spawned:
     return Spawned(True, str(spawning.spawn(tx, caller, request)))
 
 
-def _named(call: Call) -> subagents.Subagent:
+def named(call: Call) -> subagents.Subagent:
     return spawning.reached(call.db, call.caller, call.number("id", SpawnCode.SUBAGENT_NOT_FOUND))
 
 
@@ -77,26 +82,23 @@ async def list_subagents(call: Call, query: OfChat) -> Subagents:
     """The sub-agents of all open chats or of one: the running ones, then the newest, 200 at most."""
     chat_id = ownership.by_name(call.db, call.caller, query.slot).id if query.slot else None
 
-    def read(db: Db) -> Subagents:
-        return Subagents([_preview(db, agent) for agent in spawning.listed(db, call.caller, chat_id)])
-
-    return await call.gateway.store.read(read)
+    return Subagents(await call.gateway.store.read(previews, call.caller, chat_id))
 
 
 @route("GET", "/api/spawn/{id}", APPS)
 async def read_subagent(call: Call) -> subagents.SubagentView:
     """A sub-agent's state and, once it is done, its result."""
-    return subagents.view(call.db, _named(call))
+    return subagents.view(call.db, named(call))
 
 
 @route("GET", "/api/spawn/{id}/transcript", APPS)
 async def read_subagent_transcript(call: Call, query: Page) -> Transcript:
     """What a sub-agent said and did."""
-    return transcript(call.gateway, slots.get(call.db, _named(call).slot_id), query)
+    return transcript(call.gateway, slots.get(call.db, named(call).slot_id), query)
 
 
 @route("DELETE", "/api/spawn/{id}", APPS)
 async def cancel_subagent(call: Call) -> Ok:
     """Cancels a sub-agent and those that it started."""
-    await call.run(spawning.cancel, _named(call).id)
+    await call.run(spawning.cancel, named(call).id)
     return Ok()

@@ -1,0 +1,22 @@
+"""A plan's stages as people type them: one a line, where an indented line continues the one above."""
+
+import re
+import textwrap
+
+_MARKER = re.compile(r"\A(?:[-*+•]|\d+[.)])\s+(?:\[ ?\]\s+)?")
+
+
+def parse(text: str) -> list[str]:
+    """List markers and blank lines are dropped."""
+    lines = [line.rstrip() for line in text.removeprefix("\ufeff").splitlines() if line.strip()]
+    stages: list[list[str]] = []
+    for line in textwrap.dedent("\n".join(lines)).splitlines():
+        if stages and line[0].isspace():
+            stages[-1].append(line)
+        else:
+            stages.append([_MARKER.sub("", line.lstrip())])
+    return ["\n".join([first, textwrap.dedent("\n".join(rest))]).rstrip() for first, *rest in stages]
+
+
+def write(stages: list[str]) -> str:
+    return "\n".join(f"{number}. " + "\n   ".join(stage.splitlines()) for number, stage in enumerate(stages, 1))
