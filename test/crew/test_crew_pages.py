@@ -1,5 +1,6 @@
 """Plans and sub-agents in a browser."""
 
+import pytest
 from playwright.async_api import expect
 from support.accessibility import assert_accessible
 from support.delegation import plan_reaches, spawn
@@ -39,6 +40,7 @@ async def test_a_person_writes_a_plan_and_follows_pauses_and_cancels_it(crew, sc
     await expect(panel).to_contain_text("Cancelled")
 
 
+@pytest.mark.slow
 async def test_a_person_edits_a_proposal_and_starts_it(crew, script, page):
     script.then({"mcp": "propose_plan", "arguments": {"stages": ["Dig\n- two feet deep", "Burn"]}}, "See the plan.")
     await open_chat(crew, page)
@@ -52,6 +54,7 @@ async def test_a_person_edits_a_proposal_and_starts_it(crew, script, page):
     assert (await plan_reaches(crew, "completed"))["stages"] == ["Dig\n- two feet deep", "Plant"]
 
 
+@pytest.mark.slow
 async def test_a_person_answers_a_sub_agent_in_its_parent_and_reads_what_it_did(crew, script, page):
     script.then({"tool": "Remove the weeds", "input": {"command": "rm weeds"}, "ask": True}, "All clear.", match="Tidy")
     script.then({"wait": "never"}, match="plant")

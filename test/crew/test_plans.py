@@ -32,6 +32,7 @@ async def test_stages_run_in_order_one_turn_each_and_clients_follow_their_progre
     assert [(n["kind"], n["title"]) for n in await crew.notifications()] == [("plan_finished", "Garden")]
 
 
+@pytest.mark.slow
 async def test_a_note_during_stage_one_waits_for_the_stages_and_the_synthesis(crew, script):
     script.then(WAITS, spawns("survey"), "sent out", match="dig")
     await run_plan(crew, "dig", "plant")
@@ -143,6 +144,7 @@ async def test_with_the_switch_on_it_keeps_running_and_its_notes_through_an_erro
         ("PATCH", "/api/config", {"dashboard.resume_interrupted_turns": False}),
     ],
 )
+@pytest.mark.slow
 async def test_whatever_ends_the_countdown_pauses_it_and_writes_the_notes(crew, script, method, path, body):
     await crew.set(SWITCH_ON)
     script.then(DIES)
@@ -155,6 +157,7 @@ async def test_whatever_ends_the_countdown_pauses_it_and_writes_the_notes(crew, 
     assert (await crew.summary())["resume_at"] is None
 
 
+@pytest.mark.slow
 async def test_a_pause_lets_the_stage_finish_and_the_queue_through(crew, script):
     script.then(WAITS, "dug")
     await run_plan(crew, "dig", "plant")
@@ -168,6 +171,7 @@ async def test_a_pause_lets_the_stage_finish_and_the_queue_through(crew, script)
     assert stages_asked(script) == [1, None, 2]
 
 
+@pytest.mark.slow
 async def test_a_paused_plans_stage_is_not_resumed_after_a_restart(crew, script):
     await crew.set(SWITCH_ON)
     script.then({"wait": "never"})
@@ -194,6 +198,7 @@ async def test_a_stages_time_limit_times_it_out_whatever_the_switch_says(crew, s
 
 
 @pytest.mark.parametrize("action", ["stop", "plan/cancel"])
+@pytest.mark.slow
 async def test_stop_and_cancel_end_it_for_good_with_its_sub_agents(crew, script, action):
     script.then(spawns("survey"), "sent out", match="dig").then({"wait": "never"}, match="survey")
     await run_plan(crew, "dig", "plant")
@@ -210,6 +215,7 @@ async def test_stop_and_cancel_end_it_for_good_with_its_sub_agents(crew, script,
     assert (await kinds(crew)).count("stage") == 1
 
 
+@pytest.mark.slow
 async def test_cancelling_a_paused_plan_stops_the_synthesis_of_its_stage(crew, script):
     script.then({"wait": "never"}, match="[Synthesis").then(WAITS, "dug", match="dig")
     await run_plan(crew, "dig", "plant")
@@ -262,6 +268,7 @@ async def test_a_bad_plan_is_refused_with_its_cause_and_leaves_the_one_under_way
     assert await plan(crew) == first
 
 
+@pytest.mark.slow
 async def test_the_command_reads_a_list_as_people_save_it(real_crew, script):
     crew = await real_crew.start()
     script.then({"wait": "never"})

@@ -72,6 +72,7 @@ async def test_a_busy_parents_synthesis_goes_ahead_of_its_notes_and_its_queue(cr
     assert (await kinds(crew))[:6] == ["user", "assistant", "synthesis", "assistant", "note", "user"]
 
 
+@pytest.mark.slow
 async def test_a_failed_parent_is_left_as_it_is_and_gets_the_results_with_its_resume(crew, script):
     script.then(FAILS, match="long job").then("42", match="survey")
     await crew.chat("long job")
@@ -84,6 +85,7 @@ async def test_a_failed_parent_is_left_as_it_is_and_gets_the_results_with_its_re
     assert "synthesis" not in await kinds(crew)
 
 
+@pytest.mark.slow
 async def test_a_parents_automatic_resume_waits_for_them_and_gets_their_results(crew, script):
     await crew.set(SWITCH_ON | {"dashboard.resume_backoff_seconds": 1})
     script.then(WAITS, "42", match="survey").then({"exit": 1}, match="long job")
@@ -118,6 +120,7 @@ async def test_stop_reaches_them_and_no_synthesis_starts_even_if_a_message_follo
     await crew.skip_until(lambda: not psutil.pid_exists(script.log("start")[0]["pid"]))
 
 
+@pytest.mark.slow
 async def test_cancelling_the_last_one_gives_the_parent_what_there_is(crew, script):
     script.then(NEVER, match="You are a sub-agent")
     subagent_id = await spawn(crew, "survey")
@@ -127,6 +130,7 @@ async def test_cancelling_the_last_one_gives_the_parent_what_there_is(crew, scri
 
 
 @pytest.mark.parametrize("memory_mode", ["persistent", "temporary"])
+@pytest.mark.slow
 async def test_closing_the_chat_ends_them(crew, script, memory_mode):
     script.then(NEVER)
     await crew.create(memory_mode=memory_mode)
@@ -153,6 +157,7 @@ async def test_after_a_restart_with_the_switch_off_nothing_starts_and_resume_tel
     assert script.prompts[-1] == "thanks"
 
 
+@pytest.mark.slow
 async def test_with_the_switch_on_a_loop_of_spawn_and_crash_ends_at_the_budget(stopped_crew, script):
     stopped_crew.configure(SWITCH_ON | {"dashboard.resume_retry_limit": 1})
     crew = await stopped_crew.start()
@@ -167,6 +172,7 @@ async def test_with_the_switch_on_a_loop_of_spawn_and_crash_ends_at_the_budget(s
     assert [agent["state"] for agent in await subagents(crew)] == ["interrupted"] * 2
 
 
+@pytest.mark.slow
 async def test_an_endless_loop_of_spawn_and_synthesis_meets_the_cap(crew, script):
     await crew.set({"spend.daily_unattended_turns": 2})
     script.then(spawns("survey"), "again", match="[Synthesis", keep=True)
@@ -176,6 +182,7 @@ async def test_an_endless_loop_of_spawn_and_synthesis_meets_the_cap(crew, script
     assert [agent["state"] for agent in await subagents(crew)] == ["completed", "failed"]
 
 
+@pytest.mark.slow
 async def test_a_sub_agent_takes_in_its_own_and_may_not_go_deeper_than_allowed(crew, script):
     script.then("county says 7", match="Task: town").then(spawns("town"), "asked", match="county")
     script.then(spawns("street"), "7", match="town")
@@ -186,12 +193,14 @@ async def test_a_sub_agent_takes_in_its_own_and_may_not_go_deeper_than_allowed(c
     assert "subagents_too_deep" in tool_answers(script)[1]
 
 
+@pytest.mark.slow
 async def test_what_a_failed_sub_agent_did_not_take_in_goes_to_its_parent(crew, script):
     script.then(FAILS, match="Task: town").then(spawns("town"), "asked", match="county").then("7", match="town")
     await spawn(crew, "county")
     assert "Task: town\nOutcome: completed.\n\n7" in await prompt(crew, "Task: county")
 
 
+@pytest.mark.slow
 async def test_a_call_past_the_limit_starts_none_of_its_tasks(crew, script):
     await crew.set({"subagents.max_per_chat": 2})
     script.then(spawns("a", "b", "c"), "refused")
@@ -215,6 +224,7 @@ async def test_its_approval_is_answered_in_the_parent_whose_mode_it_follows(crew
     assert [entry["outcome"] for entry in script.log("permission")] == ["allow_once", "reject_once"]
 
 
+@pytest.mark.slow
 async def test_a_job_held_to_asking_gains_nothing_by_a_sub_agent_or_its_synthesis(crew, script):
     script.then(ASKS, "merged", match="[Synthesis").then(spawns("tidy"), "sent out", match="nightly")
     script.then(ASKS, "done", match="tidy")
@@ -226,6 +236,7 @@ async def test_a_job_held_to_asking_gains_nothing_by_a_sub_agent_or_its_synthesi
     assert (await crew.row(role="permission"))["meta"]["status"] == "pending"
 
 
+@pytest.mark.slow
 async def test_it_has_its_parents_agent_folder_and_privacy(stopped_crew, script, tmp_path):
     stopped_crew.configure({"agents.other": {"command": script.command, "env": script.env}})
     crew = await stopped_crew.start()
@@ -257,6 +268,7 @@ async def test_an_app_needs_the_permission_even_by_way_of_its_agent_and_reaches_
     assert answer.refusal == (404, "slot_not_found")
 
 
+@pytest.mark.slow
 async def test_a_long_result_keeps_its_end_and_a_tool_gives_the_rest(crew, script):
     script.then({"mcp": "subagent_result", "arguments": {"id": 1}}, "read", match="[Synthesis")
     script.then("START " + "word " * 14_000 + "END")
@@ -266,6 +278,7 @@ async def test_a_long_result_keeps_its_end_and_a_tool_gives_the_rest(crew, scrip
     assert "START" in (await until(lambda: tool_answers(script)))[0]
 
 
+@pytest.mark.slow
 async def test_a_chat_keeps_its_newest_hundred(crew):
     await crew.set({"spend.daily_unattended_turns": 1})
     await ended(crew, await spawn(crew, "survey", slot=None))
@@ -286,6 +299,7 @@ async def test_bad_requests_are_refused_and_make_no_chat(crew):
     assert await crew.ok("GET", "/api/chat/slots") == []
 
 
+@pytest.mark.slow
 async def test_the_command_waits_for_the_result_and_fails_with_it(real_crew, script):
     crew = await real_crew.start()
     script.then("half", FAILS)
