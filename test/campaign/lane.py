@@ -15,10 +15,11 @@ import psutil
 from support.crew import PATIENCE, OwnProcess
 from support.quick_agent import QuickAgent
 
+from campaign.delegation import Delegator
 from campaign.ledger import Ledger
 from campaign.load import Client
 
-CLIENTS = [Client] * 3
+CLIENTS = [Client, Client, Delegator]
 SETTINGS = {
     "dashboard.resume_interrupted_turns": True,
     "dashboard.resume_retry_limit": 20,
@@ -79,16 +80,15 @@ class Lane:
         await self.crew.process.communicate()
         self.kills["under load"] += 1
 
-    async def inspect(self):
+    async def inspect(self, patience=PATIENCE / 2):
         """Between a kill and the next start. It reads a copy, since opening the store would recover it."""
-        await self._find_orphans()
+        await self._find_orphans(patience)
         prompts = self.crew.script.log
-        places = {kind: query for client in self.clients for kind, query in client.places.items()}
         with tempfile.TemporaryDirectory() as copy:
             for file in self.crew.home.path.glob(f"{self.crew.home.store.name}*"):
                 shutil.copy(file, copy)
             with contextlib.closing(sqlite3.connect(Path(copy) / self.crew.home.store.name)) as db:
-                self.ledger.compare(db, prompts, places)
+                self.ledger.compare(db, prompts, self.clients)
                 endings = db.execute("SELECT coalesce(ending, 'open'), count(*) FROM turns GROUP BY 1")
                 resumes = db.execute("SELECT detail ->> 'via', count(*) FROM audit WHERE event = 'continue' GROUP BY 1")
                 self.seen = Counter(
@@ -99,9 +99,9 @@ class Lane:
         errors = self.crew.stderr.split("Traceback")[1:]
         self.ledger.faults["other faults"].update(f"Traceback{error[:3000]}" for error in errors)
 
-    async def _find_orphans(self):
+    async def _find_orphans(self, patience):
         """Whatever an agent starts has a working folder under ours."""
-        deadline = time.monotonic() + PATIENCE / 2
+        deadline = time.monotonic() + patience
         while left := [
             p for p in psutil.process_iter(["cwd"]) if Path(p.info["cwd"] or "/").is_relative_to(self.folder)
         ]:

@@ -57,8 +57,10 @@ class Ledger:
         self.stops.append(Stop(slot_id, time.time()))
         return self.stops[-1]
 
-    def compare(self, db, prompts, places):
-        """`places` gives, for each kind of marked write, the query for the texts that may hold its mark."""
+    def compare(self, db, prompts, clients):
+        places = {kind: query for client in clients for kind, query in client.places.items()}
+        for query in {query for client in clients for query in client.at_most_once}:
+            self.faults["doubled"].update(str(row) for row, count in Counter(db.execute(query)).items() if count > 1)
         if (finding := db.execute("PRAGMA integrity_check").fetchall()) != [("ok",)]:
             self.faults["damaged stores"].add(str(finding))
         self.faults["damaged stores"].update(map(str, db.execute("PRAGMA foreign_key_check")))

@@ -25,6 +25,8 @@ class Client:
         " UNION ALL SELECT content FROM notes WHERE visible = 'held'",
         "context entries": "SELECT source FROM notes WHERE visible = 'none'",
     }
+    at_most_once = ()
+    """Queries in whose results no value may come twice."""
 
     def __init__(self, crew, ledger, dice, name):
         self.crew, self.ledger, self.dice, self.name = crew, ledger, dice, name
@@ -61,15 +63,21 @@ class Client:
         self.ledger.answered(mark, answer is not None)
         return answer
 
-    async def audited(self, kind, event, method, path):
+    async def audited(self, kind, event, method, path, body=None):
         began = time.time()
-        if answer := await self.ask(method, path):
+        if answer := await self.ask(method, path, body):
             self.ledger.expect(kind, AUDITED, event, self.name, began, time.time())
         return answer
 
     def lift_stop(self):
         if self.stop:
             self.stop.until, self.stop = time.time(), None
+
+    def asks_for_work(self):
+        """Most Stops are left to stand for a while, so that restarts fall inside them."""
+        if self.dice.random() < 0.3:
+            self.lift_stop()
+        return self.stop is None
 
     async def open(self):
         self.slot_id = int((await self.ask("POST", "/api/chat/slots", {"name": self.name}))["id"])
@@ -87,17 +95,15 @@ class Client:
 
     @act(6)
     async def send(self):
-        if self.stays_stopped():
+        if not self.asks_for_work():
             return
-        self.lift_stop()
         mark = self.ledger.mark("messages")
         await self.write(mark, "/api/chat?ws=1", {"message": mark, "slot": self.name})
 
     @act(3)
     async def resume(self):
-        if self.stays_stopped():
+        if not self.asks_for_work():
             return
-        self.lift_stop()
         await self.audited("Resumes", "continue", "POST", f"{self.path}/continue")
 
     @act(1)
@@ -130,7 +136,3 @@ class Client:
                 "PATCH", f"{self.path}/queue/{item['id']}", {"content": f"{item['content']}\n{mark}"}
             )
             self.ledger.answered(mark, edited is not None)
-
-    def stays_stopped(self):
-        """Most Stops are left to stand for a while, so that restarts fall inside them."""
-        return self.stop and self.dice.random() < 0.7

@@ -9,6 +9,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from kirocrew.chat import armed, budget, context, notifications, queue, turns
 from kirocrew.chat.events import SlotStopped, TurnEnded
+from kirocrew.crew import plans
 from kirocrew.dashboard.chat_runner.boot import Booted
 from machine.base import machine
 
@@ -90,6 +91,22 @@ PLANTED = {
         replaced(armed, "resumes", lambda ending, settings: ending != "completed"),
     ),
     "no_failure_is_silent": ("the_agent_fails", replaced(notifications, "about", lambda *_, **__: None)),
+    "what_is_shown_as_running_has_work_in_hand": (
+        "run_a_plan the_agent_finishes",
+        replaced(plans, "open_next_stage", lambda tx, plan: None),
+    ),
+    "stages_complete_once_and_in_order": (
+        "run_a_plan the_agent_finishes",
+        replaced(plans, "finish_stage", lambda tx, plan: None),
+    ),
+    "a_stage_or_a_synthesis_takes_no_context": (
+        "run_a_plan leave_notes the_agent_finishes",
+        replaced(context, "claimed", lambda db, turn: context.waiting(db, turn.slot_id)),
+    ),
+    "every_result_is_delivered_or_still_owed": (
+        "start_a_sub_agent crash",
+        reaction(Booted, "UPDATE subagents SET owed_to = NULL"),
+    ),
     "a_snapshot_and_the_frames_after_it_equal_a_new_snapshot": (
         "the_agent_finishes",
         reaction(TurnEnded, "UPDATE transcript SET meta = json_set(meta, '$.changed', 'without a frame')"),

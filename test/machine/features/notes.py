@@ -60,9 +60,7 @@ class Rules(turns.Rules):
     def every_note_is_shown_delivered_waiting_expired_or_audited_as_dropped(self):
         shown = Counter(self.db.run("SELECT slot_id, content FROM transcript WHERE kind = 'note'"))
         audited = self.db.column("SELECT detail ->> 'note' FROM audit WHERE event = 'app_isolation'")
-        completed = "".join(
-            text for turn_id, text in self.prompts.items() if Ending.COMPLETED in self.endings.get(turn_id, ())
-        )
+        completed = self.completed_prompts()
         for note_id, note in self.notes.items():
             if note.slot_id in self.erased:
                 continue

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
 
 from kirocrew.chat.endings import CHOSEN, Ending
-from kirocrew.chat.events import RowAdded, TurnEnded
+from kirocrew.chat.events import RowAdded, TurnEnded, TurnOpened
 from kirocrew.chat.origins import Origin
 from kirocrew.dashboard import chat_handlers as chats
 from machine.base import PERSON, SWITCH, batched, names, picks
@@ -40,12 +40,17 @@ class Rules(turns.Rules):
         self.over_the_limit, self.not_allowed, self.unarmed_failures = [], [], set()
         self.resumable = {}
         self.on(RowAdded, self._row_added)
+        self.on(TurnOpened, self._resumed_by_a_person)
         self.on(TurnEnded, self._note_ending)
 
     def asked_for_work(self, caller, slot, answer):
         super().asked_for_work(caller, slot, answer)
-        if caller is PERSON and getattr(answer, "origin", None) is not Origin.STAGE:
+        if caller is PERSON and isinstance(answer, chats.Sent):
             self.resumed_at[slot.id].clear()
+
+    def _resumed_by_a_person(self, event):
+        if event.turn.origin is Origin.PERSON and event.turn.request_row != event.turn.opening_row:
+            self.resumed_at[event.slot.id].clear()
 
     def allows(self, ending):
         settings = self.settings_now.dashboard

@@ -79,6 +79,9 @@ class Rules(Base):
         if caller in (PERSON, APP):  # An app reaches only its own chats.
             self.stopped_chats.discard(slot.id)
 
+    def completed_prompts(self):
+        return "\n".join(text for turn, text in self.prompts.items() if Ending.COMPLETED in self.endings.get(turn, ()))
+
     def a_turn(self, pick):
         """One that is open or, with none, the newest, whose agent may not have heard that it is over."""
         found = [turn.id for turn in turns.all_open(self.db)]
