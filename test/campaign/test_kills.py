@@ -6,9 +6,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
-import pytest
 from campaign import lane as lanes
-from support.crew import until
 
 FOUND_NOTHING = "Found: 0 lost, 0 doubled, 0 resumed after Stop, 0 orphans, 0 damaged stores, 0 other faults"
 

@@ -4,13 +4,13 @@ from functools import partial
 
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
-from machine.base import PERSON, batched, callers, names, picks
-from machine.features import turns
 
 from kirocrew.callers import Caller, CallerKind
 from kirocrew.chat import turns as stored_turns
 from kirocrew.chat.origins import Origin
 from kirocrew.crew import planning, spawning
+from machine.base import PERSON, batched, callers, names, picks
+from machine.features import turns
 
 BUSY = """(SELECT slot_id FROM turns WHERE ending IS NULL UNION SELECT slot_id FROM armed_resumes
     UNION SELECT parent_id FROM slots JOIN subagents ON slot_id = slots.id WHERE state = 'running')"""
@@ -65,7 +65,9 @@ class Rules(turns.Rules):
     def what_is_shown_as_running_has_work_in_hand(self):
         assert not self.db.column(f"SELECT id FROM plans WHERE state = 'running' AND slot_id NOT IN {BUSY}")
         assert not self.db.column(f"SELECT id FROM subagents WHERE state = 'running' AND slot_id NOT IN {BUSY}")
-        running = "(SELECT slot_id FROM plans WHERE state = 'running' UNION SELECT slot_id FROM turns WHERE ending IS NULL)"
+        running = (
+            "(SELECT slot_id FROM plans WHERE state = 'running' UNION SELECT slot_id FROM turns WHERE ending IS NULL)"
+        )
         assert not self.db.column(f"SELECT slot_id FROM note_holds WHERE slot_id NOT IN {running}")
 
     @invariant()

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
 
 from kirocrew.chat import context, notes
-from kirocrew.chat.endings import Ending
 from kirocrew.dashboard import chat_handlers as chats
 from machine.base import PERSON, batched, callers, names
 from machine.features import turns
