@@ -18,8 +18,9 @@ from support.quick_agent import QuickAgent
 from campaign.delegation import Delegator
 from campaign.ledger import Ledger
 from campaign.load import Client
+from campaign.schedule import Scheduler
 
-CLIENTS = [Client, Client, Delegator]
+CLIENTS = [Client, Delegator, Scheduler]
 SETTINGS = {
     "dashboard.resume_interrupted_turns": True,
     "dashboard.resume_retry_limit": 20,
@@ -91,9 +92,11 @@ class Lane:
                 self.ledger.compare(db, prompts, self.clients)
                 endings = db.execute("SELECT coalesce(ending, 'open'), count(*) FROM turns GROUP BY 1")
                 resumes = db.execute("SELECT detail ->> 'via', count(*) FROM audit WHERE event = 'continue' GROUP BY 1")
+                jobs = db.execute("SELECT rtrim(job, ':0123456789'), count(*) FROM turns WHERE job != '' GROUP BY 1")
                 self.seen = Counter(
                     {f"turns {ending}": count for ending, count in endings}
                     | {f"resumes via {via}": count for via, count in resumes}
+                    | {f"{work} turns": count for work, count in jobs}
                 )
         self.seen["prompts"] = len(prompts)
         errors = self.crew.stderr.split("Traceback")[1:]

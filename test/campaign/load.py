@@ -63,10 +63,11 @@ class Client:
         self.ledger.answered(mark, answer is not None)
         return answer
 
-    async def audited(self, kind, event, method, path, body=None):
+    async def audited(self, kind, event, method, path, body=None, about=None):
+        """A write that leaves an audit line, about this chat unless told otherwise."""
         began = time.time()
         if answer := await self.ask(method, path, body):
-            self.ledger.expect(kind, AUDITED, event, self.name, began, time.time())
+            self.ledger.expect(kind, AUDITED, event, self.name if about is None else about, began, time.time())
         return answer
 
     def lift_stop(self):

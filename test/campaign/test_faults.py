@@ -210,7 +210,7 @@ GARBAGE = [
     line(id="y", method="session/request_permission", params=None),
     line(method="session/update", params=7),
     update(sessionUpdate="no_such_kind"),
-    update(sessionUpdate="agent_message_chunk", content={"type": "text", "text": "\ud800"}),
+    update(sessionUpdate="agent_message_chunk", content={"type": "text", "text": 5}),
     update(sessionUpdate="tool_call"),
     update(sessionUpdate="usage_update", used=-1, size="x", cost={"amount": 1e308, "currency": "USD"}),
     line(method="session/update", params={"sessionId": "only", "update": "?"}).replace("?", "\xff"),

@@ -6,6 +6,7 @@ from functools import partialmethod
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
+from kirocrew.crew.mates import ChatRenewed
 
 from kirocrew.chat import armed, budget, context, notifications, queue, turns
 from kirocrew.chat.events import SlotStopped, TurnEnded
@@ -106,6 +107,19 @@ PLANTED = {
     "every_result_is_delivered_or_still_owed": (
         "start_a_sub_agent crash",
         reaction(Booted, "UPDATE subagents SET owed_to = NULL"),
+    ),
+    "a_run_that_has_not_ended_is_queued_open_or_armed": (
+        "schedule_a_job time_passes crash",
+        statement("UPDATE turns SET job = ''"),
+    ),
+    "no_job_runs_twice_for_one_time": (
+        "schedule_a_job time_passes the_agent_finishes",
+        reaction(TurnEnded, "UPDATE cron_jobs SET next_run_at = last_run_at WHERE last_run_at"),
+        reaction(TurnEnded, "UPDATE cron_runs SET due_at = started_at"),
+    ),
+    "a_mate_always_has_an_open_chat_with_its_profile": (
+        "save_the_mate close",
+        reaction(ChatRenewed, "UPDATE slots SET standing_mode = NULL"),
     ),
     "a_snapshot_and_the_frames_after_it_equal_a_new_snapshot": (
         "the_agent_finishes",
