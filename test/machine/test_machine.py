@@ -31,7 +31,7 @@ def explore(kind, runs, steps=50, phases=(Phase.generate, Phase.shrink)):
 
 
 def test_no_order_of_requests_faults_and_crashes_breaks_an_invariant():
-    explore(machine(), runs=12)
+    explore(machine(), runs=12, phases=[Phase.generate])  # Shrinking takes minutes, so it is left to the long search.
 
 
 @pytest.mark.slow
