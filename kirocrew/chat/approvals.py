@@ -41,9 +41,8 @@ def mode_for(tx: Tx, slot: Slot, turn: Turn) -> Mode:
         return Mode.TRUST
     if slot.parent_id is None:
         return turn.mode or slot.mode
-    while slot.parent_id:  # A sub-agent never has more than its parent has now.
-        slot = slots.get(tx, slot.parent_id)
-    return least(slot.mode, turn.mode or slot.mode)
+    ceiling = slots.root(tx, slot.id).mode  # A sub-agent never has more than its parent has now.
+    return least(ceiling, turn.mode or ceiling)
 
 
 def ask(tx: Tx, turn_id: TurnId, approval_id: ApprovalId, title: str, call: dict[str, Any], reads: bool) -> bool:

@@ -70,9 +70,7 @@ def about(
     tx: Tx, slot: Slot, kind: str, body: str, detail: str = "", source: str = "gateway", url: str | None = None
 ) -> Notification:
     """One that names a chat and leads to it. `detail` is text from the chat, which a private one keeps to itself."""
-    slot = slots.get(tx, slot.id)
-    while slot.parent_id:
-        slot = slots.get(tx, slot.parent_id)
+    slot = slots.root(tx, slot.id)
     if slot.private:
         return notify(tx, kind, PRIVATE_TITLE, body, source, slot, url=url)
     return notify(tx, kind, slot.title or slot.name, f"{body}\n{detail}".strip(), source, slot, url=url)

@@ -43,6 +43,12 @@ def linked_to(db: Db, session: str) -> Slot | None:
     return db.one(Slot, f"{SELECT} WHERE session = ? AND closed_at IS NULL", session)
 
 
+def root(db: Db, slot_id: SlotId) -> Slot:
+    """The chat that a sub-agent's slot works for, or the slot itself."""
+    slot = get(db, slot_id)
+    return root(db, slot.parent_id) if slot.parent_id else slot
+
+
 def children(db: Db, slot_id: SlotId) -> list[Slot]:
     """The slots of its sub-agents that still work. A sub-agent's slot is closed when it ends."""
     return db.all(Slot, f"{SELECT} WHERE parent_id = ? AND closed_at IS NULL", slot_id)

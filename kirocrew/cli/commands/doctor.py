@@ -112,3 +112,8 @@ def _gateway(home: Home) -> Iterator[Finding]:
         yield Finding("note", "gateway", f"{version} runs, but {__version__} is installed.", "Run `kirocrew restart`.")
     else:
         yield Finding("ok", "gateway", f"It answers on port {gateway.port}.")
+    for channel in gateway.call("GET", "/api/channels"):
+        if channel["enabled"]:
+            down, remedy = channel["state"] in ("reconnecting", "failed"), channel["detail"]
+            text = f"Its state is {channel['state']}."
+            yield Finding("problem" if down else "note" if remedy else "ok", channel["platform"], text, remedy)

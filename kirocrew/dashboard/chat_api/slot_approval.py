@@ -53,6 +53,4 @@ def _as_approver(tx: Tx, caller: Caller, slot_id: SlotId) -> Slot:
     slot = ownership.by_id(tx, caller, slot_id)
     if caller.kind not in (CallerKind.PERSON, CallerKind.APP):
         raise ApiError(Code.SESSION_APPROVAL_NOT_GRANTED)
-    while slot.parent_id:  # A sub-agent has no mode of its own.
-        slot = ownership.by_id(tx, caller, slot.parent_id)
-    return slot
+    return ownership.by_id(tx, caller, slots.root(tx, slot.id).id)  # A sub-agent has no mode of its own.
