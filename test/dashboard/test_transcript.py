@@ -65,7 +65,7 @@ async def test_a_reply_is_drawn_as_it_streams_and_ends_as_a_page_load_draws_it(c
     assert await reply.inner_html() == streamed
 
     await expect(page.get_by_text("Let me see")).to_be_hidden()
-    await page.get_by_text("Thoughts").press("Enter")
+    await page.locator("summary", has_text="Thoughts").press("Enter")
     await expect(page.get_by_text("Let me see")).to_be_visible()
     await page.get_by_role("button", name="Copy code").click()
     assert await page.evaluate("navigator.clipboard.readText()") == "def f():\n    return 1\n"

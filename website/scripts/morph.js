@@ -9,9 +9,9 @@ const OURS = new Set(["open", "aria-busy", "data-copied"]);
  * @param {ParentNode} source
  */
 export function morphChildren(target, source) {
-  const wanted = new Set([...source.children].map((child) => child.id));
-  for (const child of [...target.children]) if (child.id && !wanted.has(child.id)) child.remove();
-  const byId = new Map([...target.children].map((child) => [child.id, child]));
+  const wanted = new Set([...source.children].map(idOf));
+  for (const child of [...target.children]) if (idOf(child) && !wanted.has(idOf(child))) child.remove();
+  const byId = new Map([...target.children].map((child) => [idOf(child), child]));
   let next = target.firstChild;
   for (const fresh of [...source.childNodes]) {
     const old = idOf(fresh) ? byId.get(idOf(fresh)) : next && !idOf(next) ? next : undefined;
@@ -20,7 +20,7 @@ export function morphChildren(target, source) {
       continue;
     }
     if (old === next) next = next.nextSibling;
-    else target.insertBefore(old, next);
+    else (target.moveBefore ?? target.insertBefore).call(target, old, next); // A move keeps focus and dialogs.
     if (old instanceof Element && fresh instanceof Element) morph(old, fresh);
     else if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
   }

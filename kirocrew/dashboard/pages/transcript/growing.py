@@ -4,7 +4,7 @@ from aiohttp import web
 
 from kirocrew.dashboard.pages.drawing import draw_growing
 
-ALWAYS_REDRAWN = 2000
+ALWAYS_REDRAWN = 6000
 REDRAWN_AFTER_GROWTH = 1.125
 
 
@@ -17,6 +17,7 @@ class GrowingRow:
         self._open = ""
         self._unsent = [text]
         self._redraw_at = 0.0
+        self._looked_at_fence = False
         self._begun = False
 
     def add(self, text: str, offset: int) -> None:
@@ -31,8 +32,11 @@ class GrowingRow:
             return None
         self._unsent.clear()
         self._open += text
-        if ALWAYS_REDRAWN < len(self._open) < self._redraw_at:
+        early = ALWAYS_REDRAWN < len(self._open) < self._redraw_at
+        # A fence most likely ends the block, which is worth one drawing ahead of time.
+        if early and (self._looked_at_fence or "```" not in self._open[-len(text) - 2 :]):
             return {"mid": self.row_id, "text": text}
+        self._looked_at_fence = early
         blocks = await draw_growing(request, self._open)
         self._open = self._open[blocks.open_at :]
         self._redraw_at = len(self._open) * REDRAWN_AFTER_GROWTH
