@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 from kirocrew.agents import catalog
 from kirocrew.chat import views
 from kirocrew.dashboard import chat_handlers as chats
-from kirocrew.dashboard.pages import chat_list
-from kirocrew.dashboard.pages.shell import render
+from kirocrew.dashboard.pages import chat_list, first_run
+from kirocrew.dashboard.pages.shell import redirect, render
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import OWNER, route
 
@@ -26,6 +26,8 @@ class Quiet(Struct):
 @route("GET", "/", OWNER)
 async def home(call: Call) -> web.Response:
     """The first screen."""
+    if first_run.needed(call.gateway):
+        return redirect("/setup")
     settings = call.gateway.settings
     never_asks = settings.agent.dangerously_skip_permissions
     return await render(call, "home.html", offers=catalog.offers(settings), never_asks=never_asks)
