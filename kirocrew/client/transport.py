@@ -55,9 +55,9 @@ class Transport:
         await self._http.close()
 
     async def open(self, method: str, path: str, body: object = None, key: str | None = None) -> aiohttp.ClientResponse:
-        """A success. It has been read, unless it is an event stream. Every try carries the same idempotency key."""
+        """A success. It has been read, unless it is an event stream. All tries of a change share one key."""
         data = None if body is None else msgspec.json.encode(body)
-        headers = {} if method == "GET" else {"Idempotency-Key": key or uuid.uuid4().hex}
+        headers = {} if method in ("GET", "PUT") else {"Idempotency-Key": key or uuid.uuid4().hex}
         return await self._insist(lambda auth: self._send(method, path, data, headers | auth))
 
     async def socket(self, path: str) -> aiohttp.ClientWebSocketResponse:
