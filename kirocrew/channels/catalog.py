@@ -4,8 +4,7 @@ import asyncio
 import importlib
 from typing import TYPE_CHECKING, NamedTuple
 
-from kirocrew.channels.errors import ChannelCode
-from kirocrew.errors import ApiError
+from kirocrew.channels.errors import Misconfigured
 from kirocrew.settings import ChannelSettings, Settings
 
 if TYPE_CHECKING:
@@ -40,6 +39,7 @@ async def load(platform: str) -> type["Platform"]:
     try:
         module = await asyncio.to_thread(importlib.import_module, PLATFORMS[platform].module)
     except ImportError as error:
-        raise ApiError(ChannelCode.CHANNEL_NOT_INSTALLED, f"pip install 'kirocrew[{platform}]'") from error
+        advice = f"Run `pip install 'kirocrew[{platform}]'`, then restart the gateway."
+        raise Misconfigured(f"The library for {PLATFORMS[platform].title} is not installed. {advice}") from error
     client: type[Platform] = getattr(module, PLATFORMS[platform].title)
     return client

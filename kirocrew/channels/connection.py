@@ -9,12 +9,12 @@ from kirocrew.channels.errors import Misconfigured, Refused, Unreachable
 from kirocrew.channels.platform import Bot, Platform
 from kirocrew.channels.receiver import Receiver
 from kirocrew.chat import notifications
-from kirocrew.errors import ApiError
 from kirocrew.gateway import Gateway
 from kirocrew.log import log
 from kirocrew.store import Tx
 
 HOLD_SECONDS = 60
+CHANGED = "channels_changed"  # The frame that tells pages to look again.
 LONGEST_WAIT_SECONDS = 120  # Discord takes a token away after 1,000 sign-ins in a day.
 
 
@@ -57,8 +57,8 @@ class Connection:
         while True:
             began = gateway.clock.monotonic()
             try:
-                await self._connect()
-            except* (Misconfigured, ApiError) as failure:
+                await self._attempt()
+            except* Misconfigured as failure:
                 self._lost(State.FAILED, _first(failure))
             except* (Unreachable, Refused) as failure:
                 self._lost(State.RECONNECTING, _first(failure))
@@ -71,6 +71,16 @@ class Connection:
             wait = 0.25 if gateway.clock.monotonic() - began > LONGEST_WAIT_SECONDS else wait
             await gateway.clock.sleep(wait)
             wait = min(wait * 2, LONGEST_WAIT_SECONDS)
+
+    async def _attempt(self) -> None:
+        """In a task of its own, because a TaskGroup that is failing swallows a cancellation."""
+        attempt = asyncio.create_task(self._connect())
+        try:
+            await asyncio.wait([attempt])
+        finally:
+            attempt.cancel()
+            await asyncio.gather(attempt, return_exceptions=True)
+        attempt.result()
 
     async def _connect(self) -> None:
         gateway, name = self._gateway, self._name
@@ -86,13 +96,16 @@ class Connection:
 
     def _caught_up(self) -> None:
         self.state, self.problem = State.CONNECTED, ""
+        self._gateway.feed.add(CHANGED, {})
         log().info("channel_connected", platform=self._name)
 
     def _lost(self, state: State, error: BaseException) -> None:
         if self.state is State.CONNECTED:
             self._deaf_since = self._gateway.clock.monotonic()
-        if self.state is not State.FAILED:
-            self.state, self.problem = state, str(error) or type(error).__name__
+        problem = str(error) or type(error).__name__
+        if self.state is not State.FAILED and (state, problem) != (self.state, self.problem):
+            self.state, self.problem = state, problem
+            self._gateway.feed.add(CHANGED, {})
             log().warning("channel_down", platform=self._name, problem=self.problem)
         self.platform = self._receiver = self._courier = None
 

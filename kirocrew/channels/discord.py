@@ -49,6 +49,12 @@ class _Client(discord.Client):
         if event in ("connect", "disconnect", "socket_raw_receive", "message", "interaction"):
             self.events.put_nowait((event, args[0] if args else None))
 
+    async def close(self) -> None:
+        """The library calls this when its socket fails, but requests may be under way until `sign_out`."""
+
+    async def sign_out(self) -> None:
+        await super().close()
+
 
 class Discord(platform.Platform):
     markup = Markup(2000, str, str, names_language=True)
@@ -74,7 +80,7 @@ class Discord(platform.Platform):
             yield Bot(client.user.name, invite)
         finally:
             await connector.close()  # First, or a dead socket is waited on to say goodbye.
-            await client.close()
+            await client.sign_out()
 
     async def listen(self, hear: Callable[[Signal], None]) -> None:
         connecting = asyncio.create_task(self._client.connect(reconnect=False))
@@ -85,7 +91,8 @@ class Discord(platform.Platform):
                     break
                 hear(await self._signal(event, subject))
         finally:
-            connecting.cancel()
+            while connecting.cancel():  # Python 3.11's wait_for, which the library uses, can swallow one.
+                await asyncio.wait([connecting], timeout=0.1)
             await asyncio.gather(connecting, return_exceptions=True)
         socket = self._client.ws
         if socket and (problem := _FATAL_CLOSES.get(socket.socket.close_code or 0)):

@@ -4,9 +4,8 @@ from kirocrew.errors import N_, ErrorCode
 
 
 class ChannelCode(ErrorCode):
-    CHANNEL_TOKEN_REJECTED = 400, N_("The tokens were not accepted, so nothing was saved.")
+    CHANNEL_SETUP_FAILED = 400, N_("The platform could not be set up, so nothing was saved.")
     CHANNEL_NOT_FOUND = 404, N_("There is no such platform. Choose slack or discord.")
-    CHANNEL_NOT_INSTALLED = 409, N_("This platform's library is not installed.")
     CHANNEL_NOT_CONNECTED = 409, N_("This platform is not connected. See Channels in Settings.")
     CHANNEL_NOT_PAIRED = 409, N_("Nobody is paired on this platform yet. Pair in Settings, under Channels.")
     CHANNEL_REFUSED = 409, N_("The platform refused to start a thread there.")

@@ -3,7 +3,7 @@
 import asyncio
 
 from kirocrew.channels import catalog, inbox, mirror, outbox, threads
-from kirocrew.channels.connection import Connection
+from kirocrew.channels.connection import CHANGED, Connection
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
 
@@ -18,6 +18,7 @@ class Hub:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._changing = asyncio.Lock()
         self._running = False
+        self._settings = gateway.settings.channels
         mirror.attach(gateway)
         gateway.services.append(self._run)
         gateway.config.watchers.append(self._follow_settings)
@@ -60,6 +61,9 @@ class Hub:
                     self._tasks[name] = gateway.tasks.start(self.connections[name].run())
                 if not wanted.enabled and inbox.heard_until(gateway.db, name):
                     await gateway.run(inbox.forget_progress, name)
+        if self._settings != gateway.settings.channels:
+            self._settings = gateway.settings.channels
+            gateway.feed.add(CHANGED, {})
 
     async def _tidy(self) -> None:
         gateway = self._gateway

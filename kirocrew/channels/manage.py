@@ -61,11 +61,12 @@ async def add(gateway: Gateway, caller: Caller, name: str, given: Mapping[str, s
     for token, start in catalog.PLATFORMS[name].tokens.items():
         if not re.fullmatch(rf"{start}[\w.-]+", tokens[token], re.ASCII):
             shape = f"starts with {start}" if start else "is letters, digits, dots and dashes"
-            raise ApiError(ChannelCode.CHANNEL_TOKEN_REJECTED, f"the {token.replace('_', ' ')} {shape}")
-    client = await catalog.load(name)
-    platform = client(tokens, catalog.settings_of(gateway.settings, name).api_url, gateway.clock)
-    async with _asking(gateway, ChannelCode.CHANNEL_TOKEN_REJECTED), platform.signed_in() as bot:
-        pass
+            raise ApiError(ChannelCode.CHANNEL_SETUP_FAILED, f"the {token.replace('_', ' ')} {shape}")
+    api_url = catalog.settings_of(gateway.settings, name).api_url
+    async with _asking(gateway, ChannelCode.CHANNEL_SETUP_FAILED):
+        client = await catalog.load(name)
+        async with client(tokens, api_url, gateway.clock).signed_in() as bot:
+            pass
     try:
         for token, secret in catalog.secret_names(name).items():
             await asyncio.to_thread(gateway.home.save_secret, secret, tokens[token])

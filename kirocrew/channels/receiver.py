@@ -10,8 +10,9 @@ from kirocrew.channels.catalog import settings_of
 from kirocrew.channels.errors import Refused, Unreachable
 from kirocrew.channels.platform import Delivery, File, Heartbeat, Incoming, Platform, Press, Ready, Signal
 from kirocrew.chat.attachments import MAX_PER_MESSAGE
-from kirocrew.errors import ApiError
+from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
+from kirocrew.log import log
 
 MAX_WAITING = 1000
 MARK_SECONDS = 300
@@ -118,6 +119,9 @@ class Receiver:
             await self._gateway.store.insist(inbox.receive, fetched)
         except ApiError as refusal:
             await self._gateway.store.insist(inbox.refuse, fetched.message, refusal)
+        except Exception:  # noqa: BLE001 - left unseen, it would fail every catch-up and keep out all that follows
+            log().exception("channel_message_failed", platform=self._name)
+            await self._gateway.store.insist(inbox.refuse, fetched.message, ApiError(Code.INTERNAL_ERROR))
 
     async def _pair(self, message: Incoming) -> None:
         """The setting first: after a crash between the two, the message comes again and the code still works."""

@@ -35,7 +35,7 @@ class FakeDiscord(FakeService):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.tokens = {"bot_token": "made.up.bot-token"}
-        self.has_intent = True
+        self.has_intent, self.closes_with = True, None
         self.threads, self.unacknowledged, self.nonces = {}, {}, {}
         self._last = self._sequence = 0
 
@@ -129,6 +129,8 @@ class FakeDiscord(FakeService):
             await self.send({"op": 11}, socket)
         elif frame["op"] == 6:
             await self.send({"op": 9, "d": False}, socket)
+        elif self.closes_with:
+            await socket.close(code=self.closes_with)
         elif frame["d"]["token"] != self.tokens["bot_token"]:
             await socket.close(code=4004)
         elif not self.has_intent or frame["d"]["intents"] != INTENTS:

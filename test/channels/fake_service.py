@@ -102,9 +102,9 @@ class FakeService:
         """The open sockets stay open, and nothing more comes out of them."""
         self._silent.update(self.sockets)
 
-    async def hang_up(self, code=1011):
+    async def hang_up(self):
         for socket in list(self.sockets):
-            await socket.close(code=code)
+            await socket.close(code=1011)
 
     # For the subclasses
 

@@ -4,6 +4,7 @@ import re
 
 from channels.fake_service import Spot
 from channels.steps import drained, link, only_chat, status
+from support import apps, delegation
 from support.crew import until
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
@@ -180,3 +181,24 @@ async def test_new_link_unlink_and_closing_change_the_threads_chat(crew, fake, s
     await fake.post("shows this list")
     assert (await status(crew, fake))["chats"] == []
     assert len(script.prompts) == 2
+
+
+async def test_linking_takes_a_chat_from_its_app_and_keeps_the_apps_notes_out_of_the_thread(crew, fake):
+    token = await apps.install(crew)
+    await crew.ok("POST", "/api/chat/slots", {"name": "main"}, token=token)
+    await crew.act("note", body={"content": "the app's own"}, token=token)
+    await crew.note("the owner's own")
+    spot = await link(crew, fake)
+    (recap,) = await drained(fake, spot)
+    assert ("the owner's own" in recap, "the app's own" in recap) == (True, False)
+    assert (await crew.act("note", body={"content": "more"}, token=token)).refusal == (404, "slot_not_found")
+
+
+async def test_a_sub_agents_approval_is_answered_in_its_chats_thread(crew, fake, script):
+    script.then({"tool": "rm x", "ask": True}, "its own words", match="survey")
+    await crew.create()
+    spot = await link(crew, fake)
+    subagent = await delegation.spawn(crew, "survey")
+    await fake.press(await fake.post("rm x", spot), "Approve")
+    assert (await delegation.ended(crew, subagent))["result"] == "its own words"
+    assert "its own words" not in await drained(fake, spot)

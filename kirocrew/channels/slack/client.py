@@ -220,4 +220,6 @@ def _translated(error: SlackApiError, token: str) -> Exception:
     code = data.get("error") if isinstance(data, dict) else None
     if code in _BAD_TOKEN or (code == "missing_scope" and token == "app"):
         return Misconfigured(f"Slack does not accept the {token} token ({code}). Copy it again from the app's page.")
-    return Unreachable(code or "an answer that is not Slack's") if not code or code in _PASSING else Refused(code)
+    if not code:
+        return Unreachable(f"HTTP {getattr(error.response, 'status_code', 'answer unreadable')}")
+    return Unreachable(code) if code in _PASSING else Refused(code)
