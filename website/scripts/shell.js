@@ -6,8 +6,15 @@ import "./live-connection.js";
 import "./live-fragment.js";
 import "./local-time.js";
 import "./unread-count.js";
+import { find } from "./dom.js";
 
 const YEAR_SECONDS = 365 * 86_400;
+
+// Switching chats loads a page, and the list should stay where it was.
+const chats = find(document, ".sidebar-chats", HTMLElement);
+const scrolled = Number(sessionStorage.getItem("sidebar"));
+if (scrolled) chats.scrollTop = scrolled;
+chats.addEventListener("scroll", () => sessionStorage.setItem("sidebar", String(chats.scrollTop)));
 
 document.addEventListener("click", ({ target }) => {
   if (target instanceof Element) target.closest("[data-closes]")?.closest("dialog")?.close();
