@@ -1,4 +1,6 @@
-// Whether this browser shows notifications on the desktop. Its permission cannot be given back, so the wish is kept too.
+// The browser's own notifications, on every page, once the person has asked for them.
+import { fetchHtml } from "./api.js";
+import { parse } from "./dom.js";
 import { _ } from "./i18n.js";
 
 const WANTED = "kirocrew:alerts";
@@ -20,3 +22,16 @@ export async function toggleAlerts() {
     localStorage.setItem(WANTED, "impossible"); // Browsers on Android grant them, but only to a service worker.
   }
 }
+
+document.addEventListener("live:notification", async (event) => {
+  const { ts, url } = /** @type {CustomEvent} */ (event).detail;
+  if (alertState() !== "on" || (document.hasFocus() && location.pathname === url)) return;
+  const item = parse((await fetchHtml(`/fragments/notification?${new URLSearchParams({ ts })}`)) ?? "");
+  const [title, body] = ["h2", ".notification-body"].map((part) => item.querySelector(`.unread ${part}`)?.textContent);
+  if (!title) return;
+  // By its tag, several open tabs show it once.
+  new Notification(title, { body, tag: ts }).onclick = () => {
+    window.focus();
+    location.assign(url ?? "/notifications");
+  };
+});

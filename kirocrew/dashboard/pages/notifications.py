@@ -1,16 +1,29 @@
 """The page of notifications."""
 
 from aiohttp import web
+from msgspec import Struct
 
 from kirocrew.chat import notifications
 from kirocrew.chat.endings import Ending
-from kirocrew.dashboard.pages.shell import render
+from kirocrew.dashboard.pages.shell import fragment, render
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import OWNER, route
+
+_KNOWN = {"endings": frozenset(Ending), "private_title": notifications.PRIVATE_TITLE}
+
+
+class Which(Struct):
+    ts: str
 
 
 @route("GET", "/notifications", OWNER)
 async def notifications_page(call: Call) -> web.Response:
     """The newest notifications."""
-    feed, private = notifications.listed(call.db, None), notifications.PRIVATE_TITLE
-    return await render(call, "notifications/page.html", feed=feed, endings=frozenset(Ending), private_title=private)
+    return await render(call, "notifications/page.html", feed=notifications.listed(call.db, None), **_KNOWN)
+
+
+@route("GET", "/fragments/notification", OWNER)
+async def one_notification(call: Call, query: Which) -> web.Response:
+    """One of them in the browser's language, for the browser to announce."""
+    feed = [each for each in notifications.listed(call.db, None) if each.ts == query.ts]
+    return await fragment(call, "notifications/list.html", feed=feed, **_KNOWN)
