@@ -1,7 +1,8 @@
 """What every route answers to each kind of caller. A new route gets one line, under the gate that it should have.
 
 The chat in a path is the app `board`'s, as is the app name; any other id names nothing. Both apps are granted every
-path and switch, the note token is for that chat, and no body is sent. A caller who is let IN gets the line's status.
+path and switch, the note token is for that chat, and the body is not JSON, so no route acts on one. A caller who is let
+IN gets the line's status.
 """
 
 IN = None
@@ -44,7 +45,7 @@ ROUTES = {
     "slot": """
         200 DELETE /api/chat/slots/{slot}
         200 GET /api/chat/slots/{slot}
-        200 PATCH /api/chat/slots/{slot}
+        400 PATCH /api/chat/slots/{slot}
         400 POST /api/chat/slots/{slot}/approve
         200 POST /api/chat/slots/{slot}/attachments
         404 GET /api/chat/slots/{slot}/attachments/{id}
@@ -54,9 +55,9 @@ ROUTES = {
         404 GET /api/chat/slots/{slot}/notes/{id}
         200 GET /api/chat/slots/{slot}/plan
         400 POST /api/chat/slots/{slot}/plan
-        404 POST /api/chat/slots/{slot}/plan/cancel
-        404 POST /api/chat/slots/{slot}/plan/pause
-        404 POST /api/chat/slots/{slot}/plan/resume
+        400 POST /api/chat/slots/{slot}/plan/cancel
+        400 POST /api/chat/slots/{slot}/plan/pause
+        400 POST /api/chat/slots/{slot}/plan/resume
         404 DELETE /api/chat/slots/{slot}/queue/{id}
         400 PATCH /api/chat/slots/{slot}/queue/{id}
         200 DELETE /api/chat/slots/{slot}/resume
@@ -68,8 +69,18 @@ ROUTES = {
         400 POST /api/chat/mode
         200 GET /api/chat/search
         200 GET /api/chat/slots
-        200 POST /api/chat/slots
-        200 POST /api/chat/slots/cleanup
+        400 POST /api/chat/slots
+        400 POST /api/chat/slots/cleanup
+        200 GET /api/crons
+        400 POST /api/crons
+        400 POST /api/crons/preview
+        404 DELETE /api/crons/{id}
+        404 GET /api/crons/{id}
+        400 PATCH /api/crons/{id}
+        400 POST /api/crons/{id}/enable
+        404 GET /api/crons/{id}/history
+        404 POST /api/crons/{id}/run
+        404 POST /api/crons/{id}/stop
         200 GET /api/notifications
         400 POST /api/notifications/ack
         200 POST /api/notifications/ack-all
@@ -95,41 +106,72 @@ ROUTES = {
         200 POST /api/apps/{name}/enable
         200 POST /api/apps/{name}/rotate
         200 GET /api/audit
+        200 GET /api/channels
+        200 DELETE /api/channels/links/{slot}
+        400 PUT /api/channels/links/{slot}
+        404 DELETE /api/channels/{platform}
+        400 PUT /api/channels/{platform}
+        404 POST /api/channels/{platform}/pairing
+        404 GET /api/channels/{platform}/places
         200 GET /api/chat/closed
         404 DELETE /api/chat/closed/{id}
         404 GET /api/chat/closed/{id}
         404 POST /api/chat/closed/{id}/reopen
-        200 POST /api/chat/slots/{slot}/note-token
+        400 POST /api/chat/slots/{slot}/note-token
         404 DELETE /api/chat/slots/{slot}/notes/{id}
-        404 POST /api/chat/slots/{slot}/plan/start
+        400 POST /api/chat/slots/{slot}/plan/start
         200 POST /api/chat/slots/{slot}/read
         200 GET /api/config
         400 PATCH /api/config
+        404 POST /api/crons/{id}/approve
         200 GET /api/dashboard/config
         400 PUT /api/dashboard/config
         200 GET /api/export
         400 POST /api/import
+        200 GET /api/mates
+        400 POST /api/mates
+        404 DELETE /api/mates/{name}
+        404 GET /api/mates/{name}
+        400 PATCH /api/mates/{name}
         200 POST /api/restart
+        200 GET /api/setup
+        400 POST /api/setup
+        400 POST /api/setup/models
         200 GET /api/spend
         200 GET /api/tokens
-        200 POST /api/tokens
+        400 POST /api/tokens
         404 DELETE /api/tokens/{id}
         200 GET /chat/{slot}
+        200 GET /chat/{slot}/sub-agents
         200 GET /chats
         200 GET /chats/cleanup
         404 GET /closed/{id}
+        200 GET /cron
+        200 GET /cron/new
+        404 GET /cron/{id}
+        404 GET /cron/{id}/edit
         404 GET /fragments/chats/{id}/attachments/{file}
         404 GET /fragments/chats/{id}/calls/{mid}
         404 GET /fragments/chats/{id}/rows
         200 GET /fragments/meanwhile
-        400 GET /fragments/notification
+        200 GET /fragments/plan/{slot}
         200 GET /fragments/sidebar
+        200 GET /fragments/sub-agents/{slot}
         400 GET /live
+        200 GET /mates
+        404 GET /mates/{name}
         200 GET /notifications
         200 GET /search
+        200 GET /settings
+        200 GET /settings/access
+        200 GET /settings/agents
         200 GET /settings/apps
+        200 GET /settings/audit
         200 GET /settings/data
+        200 GET /settings/spend
+        200 GET /setup
         404 GET /static/{version}/{file:.+}
+        404 GET /sub-agents/{id}
     """,
 }
 

@@ -71,7 +71,8 @@ async def test_every_route_answers_every_caller_as_the_table_says(crew, script):
     wrong = []
     for (method, path), expected in EXPECTED.items():
         for caller, wanted in expected.items():
-            answer = await crew.request(method, filled(path), token=tokens[caller], allow_redirects=False)
+            body = None if method == "GET" else b"["
+            answer = await crew.request(method, filled(path), body, token=tokens[caller], allow_redirects=False)
             if (got := answer.status if isinstance(wanted, int) else answer.refusal) != wanted:
                 wrong.append(f"{method} {path} as {caller}: {got}, not {wanted}")
             if method != "GET" and answer.status == 200:

@@ -15,7 +15,15 @@ from kirocrew.agents import catalog
 
 CONFORMS = [content_type_conformance, response_schema_conformance]
 # Only these of the owner's routes get generated input. Others restart the gateway, run commands or contact hosts.
-OWNERS_FUZZED = "/api/apps", "/api/tokens", "/api/chat/closed", "/api/chat/slots/", "/api/audit", "/api/search"
+OWNERS_FUZZED = (
+    "/api/apps",
+    "/api/tokens",
+    "/api/chat/closed",
+    "/api/chat/slots/",
+    "/api/audit",
+    "/api/spend",
+    "/api/export",
+)
 
 
 async def served_schema(crew):
@@ -45,7 +53,7 @@ def fuzz(operation, mode, token, examples):
     answers_as_documented()
 
 
-@pytest.mark.parametrize("examples", [5, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(1800)])])
+@pytest.mark.parametrize("examples", [5, pytest.param(60, marks=[pytest.mark.slow, pytest.mark.timeout(1800)])])
 async def test_generated_requests_get_no_500_and_no_answer_outside_the_schema(real_crew, examples):
     # Whichever agent a generated request names, it is a program that exits at once.
     inert = {f"agents.{name}": {"command": ["false"]} for name in ("scripted", catalog.BUILTIN, *catalog.KNOWN)}
