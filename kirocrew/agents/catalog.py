@@ -18,7 +18,6 @@ from kirocrew.home import Home
 from kirocrew.settings import AgentCommand, Settings
 
 BUILTIN = "builtin"
-MODEL_KEY = model_key.SECRET
 
 _CUSTOM = N_("KiroCrew does not know this command, so it cannot tell whether it asks before it acts.")
 _SECRET_NAME = r"(?i)(KEY|TOKEN|SECRET|PASSWORD)$"
@@ -71,14 +70,16 @@ def environment(settings: Settings, known: Known | None = None) -> dict[str, str
     return {key: value for key, value in os.environ.items() if not key.startswith("KIROCREW_") and key != hidden}
 
 
-def spec(name: str, settings: Settings, home: Home, state: Path, key: str | None = None) -> AgentSpec:
+def spec(
+    name: str, settings: Settings, home: Home, state: Path, key: str | None = None, folder: Path | None = None
+) -> AgentSpec:
     """`state` is a folder for what the built-in agent keeps of one chat, and `key` one to try in place of its own."""
     configured = _command(name, settings)
     known = recognise(configured.command) if configured else None
     env = environment(settings, known)
     if configured:
         env |= configured.env
-        env |= known.environment(env) if known else {}
+        env |= known.environment(env, folder) if known else {}
         return AgentSpec(name, configured.command, env, configured.folder, known)
     if name == BUILTIN:
         key = model_key.find(home, settings.model) if key is None else key

@@ -39,7 +39,8 @@ _WORDS = [
     (FailureKind.REFUSAL, r"content.(filter|policy)"),
     (
         FailureKind.ENTITLEMENT,
-        r"model.?not.?found|model\b.{0,80}(does not exist|is not found|not supported)|not have access|permission.error",
+        r"model.?not.?found|models?\b.{0,80}(does not exist|is not found|not supported)"
+        r"|not have access|permission.error",
     ),
     (
         FailureKind.AUTH,

@@ -1,15 +1,14 @@
 """The agents that we know by name: how each is started, and what makes it ask before it acts."""
 
 import enum
-import json
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
+from kirocrew.agents import opencode
 from kirocrew.agents.speech import Restarts
 from kirocrew.errors import N_
 
@@ -35,37 +34,17 @@ class Known(Struct, frozen=True):
     mode: str = ""
     """The session mode in which it asks."""
     session_meta: dict[str, Any] | None = None
-    environment: Callable[[Env], Env] = lambda _: {}
-    """What to add to the environment that it would have had."""
+    environment: Callable[[Env, Path | None], Env] = lambda *_: {}
+    """What to add to the environment that it would have had, in that working folder."""
     restarts: Restarts = Restarts.ANNOUNCED
 
 
-def _opencode_environment(env: Env) -> Env:
-    # Its last matching rule wins, and it puts the keys of `tools` first. Naming our rules there as well keeps them
-    # ahead of the user's own, so that what those deny stays denied. It never passes on a question of one of its
-    # own sub-agents, which would wait for ever, so `task` is off.
-    rules = {"**": "ask", "todowrite*": "allow", "task*": "deny"}
-    permission, config = _json_object(env, "OPENCODE_PERMISSION"), _json_object(env, "OPENCODE_CONFIG_CONTENT")
-    added = {"OPENCODE_PERMISSION": json.dumps(rules | (permission or {}))}
-    if config is not None:
-        tools = dict.fromkeys(rules, True) | dict(config.get("tools") or {})
-        added["OPENCODE_CONFIG_CONTENT"] = json.dumps(config | {"tools": tools})
-    return added
-
-
-def _qwen_environment(env: Env) -> Env:
+def _qwen_environment(env: Env, _: Path | None) -> Env:
     # The lowest layer of its settings, whose lists add to the user's. A rule that asks beats one that allows.
     variable = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
     folders = "/etc/qwen-code", "/Library/Application Support/QwenCode"
     taken = variable in env or any(Path(folder, "system-defaults.json").exists() for folder in folders)
     return {} if taken else {variable: str(Path(__file__).with_name("qwen_defaults.json"))}
-
-
-def _json_object(env: Env, variable: str) -> dict[str, Any] | None:
-    try:
-        return msgspec.json.decode(env.get(variable) or "{}", type=dict[str, Any])
-    except ValueError:
-        return None
 
 
 ASKS_FIRST = N_("It asks before it runs a command or changes a file.")
@@ -121,9 +100,9 @@ KNOWN = {
         ["opencode", "acp"],
         ("opencode-ai",),
         Asks.YES,
-        N_("It asks before it runs a command or changes a file, unless a rule in your opencode.json allows that one."),
+        ASKS_FIRST,
         keys="(OPENCODE|OPENAI|ANTHROPIC|GEMINI|GOOGLE_GENERATIVE_AI|OPENROUTER|GROQ|DEEPSEEK|MISTRAL|XAI)_API_KEY",
-        environment=_opencode_environment,
+        environment=opencode.environment,
         restarts=Restarts.UNMARKED,
     ),
 }

@@ -54,6 +54,7 @@ class Speech:
         self._echo: _Echo | None = None
         self._error_text: list[str] = []
         self._failed = False
+        self._unrecovered: Failure | None = None
 
     @property
     def loops(self) -> bool:
@@ -63,15 +64,18 @@ class Speech:
     def hear(self, update: acp.Update, now: float) -> Iterator[Edit]:
         if notice := failures.from_retry_notice(update):
             self.retrying, self._cut = notice, True
+            # When its last retry fails too, Gemini ends the turn normally. Only the missing usage report shows it.
+            self._unrecovered = notice if isinstance(update, acp.ThoughtChunk) else None
         elif failures.announces_failure(update):
             self._failed = True
         elif isinstance(update, acp.TextChunk) and update.content.text:
             yield from self._chunk(update, update.content.text, now)
         elif isinstance(update, acp.ToolCall):
-            self.retrying, self._restart_count = None, 0
+            self.retrying, self._unrecovered, self._restart_count = None, None, 0
             yield from self._release_error_text()
             yield from self._settle()
         elif isinstance(update, acp.UsageUpdate | acp.TextChunk) and not self._cut:
+            self._unrecovered = None
             yield from self._settle()
 
     def finish(self, failure: Failure | None) -> Iterator[Edit]:
@@ -85,7 +89,7 @@ class Speech:
     def failure(self) -> Failure | None:
         """One that the agent gave as text, in a turn that it then ended normally."""
         if not self._failed:
-            return None
+            return self._unrecovered
         words = "".join(self._error_text) or "The agent reported an error."
         return failures.from_words(words, otherwise=self.retrying.kind if self.retrying else FailureKind.UNKNOWN)
 

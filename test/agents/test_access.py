@@ -7,6 +7,8 @@ from pathlib import Path
 from support import apps
 from support.crew import until
 
+from kirocrew.agents import opencode
+
 KEY = "plain-words-as-a-key"
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 
@@ -47,11 +49,27 @@ async def test_only_an_agent_that_needs_the_key_gets_it_and_none_can_show_it(
     assert [row["role"] for row in rows] == ["user", "system", "assistant", "tool", "error"]
     assert KEY not in json.dumps([rows, await crew.notifications()])
 
-    custom, opencode = (entry["env"] for entry in script.log("start"))
-    assert (custom.get("OPENAI_API_KEY"), opencode["OPENAI_API_KEY"]) == (None, KEY)
-    assert not [name for name in custom | opencode if name.startswith("KIROCREW_")]
-    config = json.loads(opencode["OPENCODE_CONFIG_CONTENT"])
+    custom, known = (entry["env"] for entry in script.log("start"))
+    assert (custom.get("OPENAI_API_KEY"), known["OPENAI_API_KEY"]) == (None, KEY)
+    assert not [name for name in custom | known if name.startswith("KIROCREW_")]
+    config = json.loads(known["OPENCODE_CONFIG_CONTENT"])
     assert (config["model"], list(config["tools"].items())[-1]) == ("m", ("bash", False))
+
+
+def test_what_opencodes_own_files_allow_is_asked_and_what_they_deny_is_left_alone(tmp_path):
+    files = {
+        ".config/opencode/opencode.jsonc": '{"permission": {"edit": "allow", "bash": "allow",}, // "mine"\r\n}',
+        "project/opencode.json": '\ufeff{"permission": {"bash": {"git *": "allow", "curl http://*": "deny"}}}',
+        "project/.opencode/opencode.json": '{"permission": {"edit": "deny"}, "agent": {"a": {"permission": "allow"}}}',
+        "project/deep/opencode.json": "not JSON",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    added = opencode.environment({"HOME": str(tmp_path)}, tmp_path / "project" / "deep")
+    rules = json.loads(added["OPENCODE_PERMISSION"])
+    assert (rules["**"], rules["bash"], "edit" in rules) == ("ask", {"git *": "ask"}, False)
+    assert json.loads(added["OPENCODE_CONFIG_CONTENT"])["agent"] == {"a": {"permission": {"*": "ask"}}}
 
 
 async def test_each_mode_approves_what_it_covers_and_only_ever_once(crew, script):

@@ -37,6 +37,7 @@ def read(message, data=None, code=-32603):
         ("server", ("An internal error has occurred.", None, 500)),
         ("throttled", ("You exceeded your current quota. Quota exceeded for metric: requests", None, 429)),
         ("context_overflow", ("The input token count (9) exceeds the maximum number of tokens allowed", None, 400)),
+        ("entitlement", ("models/mock is not found for API version v1beta.", None, 500)),
         ("session_lost", ("Resource not found", None, -32002)),
         ("unknown", ("The file has 500 lines, and line 401 is wrong",)),
         ("unknown", ("Odd", ["data", {"of": "any shape"}])),

@@ -51,6 +51,7 @@ async def test_a_retry_honours_the_wait_it_was_given_and_continues_rather_than_r
     assert 70 < await next_try(crew, 1) <= 100
     await crew.settled()
     assert await spoken(crew) == ["half ", "ok"]
+    assert (await crew.row(kind="transient_retry"))["meta"]["retry_at"] is None
     assert script.prompts[1].startswith("[Original request]\nhi\n")
     assert "[Your answer so far]\nhalf " in script.prompts[1]
 

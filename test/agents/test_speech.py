@@ -69,6 +69,15 @@ def test_a_marked_retry_replaces_only_the_draft_that_was_cut(restarts, steps, sh
     assert said(restarts, *steps) == shown
 
 
+def test_gemini_has_failed_if_no_usage_follows_its_last_retry():
+    speech = Speech(Restarts.ANNOUNCED)
+    notice = acp.ThoughtChunk(acp.Content("text", "[Retry 3/4] ECONNRESET. Retrying in 4s..."))
+    assert [edit.text for update in (notice, text("Half")) for edit in speech.hear(update, 0)] == ["Half"]
+    assert speech.failure().kind == "connection"
+    assert not list(speech.hear(USAGE, 0))
+    assert speech.failure() is None
+
+
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.sampled_from(Restarts), st.lists(st.sampled_from(["Say it again. ", "Say it ", "a", "\n"]), max_size=30))
 def test_without_a_sign_of_a_retry_every_character_is_said(restarts, chunks):

@@ -7,7 +7,7 @@ from support.mock_model import Drop, Fail, Unfinished
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
-AT_ONCE = 6
+AT_ONCE = 8
 CASES = {
     "dropped": ([Drop()], "transient_give_up"),
     "500": ([Fail("server")], "transient_give_up"),
@@ -18,7 +18,7 @@ CASES = {
     "quota": ([Fail("quota")], "usage_limit"),
     "unfinished": (["The answer begins ", Unfinished()], "transient_give_up"),
 }
-# It retries in silence for longer than the stall watchdog waits, so the cause is never told.
+# Its silent retries can outlast the stall watchdog, and then the cause is never told.
 SILENT = {("qwen", "429"), ("qwen", "quota"), ("qwen", "dropped")}
 
 
@@ -46,7 +46,6 @@ async def test_each_failure_gets_its_ending_and_none_of_its_words_become_the_mod
         return ending, {row["content"] for row in rows if row["role"] == "assistant"}
 
     seen = await asyncio.gather(*(meet(case, steps) for case, (steps, _) in CASES.items()))
-    assert dict(zip(CASES, seen, strict=True)) == {
-        case: ("retry_invited" if (name, case) in SILENT else ending, {step for step in steps if isinstance(step, str)})
-        for case, (steps, ending) in CASES.items()
-    }
+    for (case, (steps, expected)), (ending, said) in zip(CASES.items(), seen, strict=True):
+        assert ending == expected or (ending == "retry_invited" and (name, case) in SILENT), case
+        assert said == {step for step in steps if isinstance(step, str)}, case

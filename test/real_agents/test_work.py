@@ -5,12 +5,15 @@ import pytest
 from support import real_agents
 from support.crew import until
 from support.mock_model import Drop, Fail, Wait, turn
-from support.processes import all_gone
+from support.processes import LONG_COMMAND, all_gone, descendants
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 PERMISSIVE = {
-    "opencode": {"permission": {"bash": {"rm *": "deny"}}},
+    "opencode": {
+        "permission": {"*": "allow", "bash": {"*": "allow", "rm *": "deny"}},
+        "agent": {"build": {"permission": {"bash": {"ls*": "allow"}}}},
+    },
     "claude": {"permissions": {"defaultMode": "acceptEdits", "allow": ["Bash"], "deny": ["Bash(rm:*)"]}},
     "codex": {"approval_policy": "never", "sandbox_mode": "danger-full-access"},
     "qwen": {"tools": {"approvalMode": "yolo"}, "permissions": {"allow": ["Bash"], "deny": ["Bash(rm *)"]}},
@@ -93,9 +96,9 @@ async def test_a_stream_that_it_retries_leaves_the_text_once(stopped_crew, agent
 async def test_compress_gets_it_past_an_overflow(stopped_crew, agent, model, tmp_path):
     crew = await started(stopped_crew, agent, tmp_path / "work")
     model.on("Summarise the conversation above", "They spoke of herons.")
-    model.on(lambda request: "bulky" in request.text and "And then?" in request.text, Fail("overflow"))
-    for message in "Hello", "Something bulky", "And then?":
-        rows = await crew.chat(message)
+    await crew.chat("Hello")
+    model.on(lambda request: "herons" not in request.text, Fail("overflow"))  # Its own compaction fails too.
+    rows = await crew.chat("And then?")
     assert rows[-1]["meta"]["kind"] == "context_overflow"
     await crew.ok("POST", "/api/chat/slots/main/compress")
     assert [row["role"] for row in await crew.settled()][-3:] == ["inject", "system", "assistant"]
@@ -109,18 +112,18 @@ async def test_a_kill_during_a_tool_call_leaves_no_process_and_the_turn_resumes(
     real_crew.configure({"dashboard.resume_interrupted_turns": True, "dashboard.resume_backoff_seconds": 1})
     crew = await started(real_crew, agent, tmp_path / "work")
     model.on(lambda request: "unknown outcome" in request.text, "Checked.")
-    model.on(turn("Work"), "Starting.", agent.shell("touch began && tail -f began"), times=1)
+    model.on(turn("Work"), "Starting.", agent.shell(LONG_COMMAND), times=1)
     await crew.ok("POST", "/api/chat/mode", {"slot": "main", "mode": "trust"})
     await crew.send("Work")
     gateway = psutil.Process(crew.process.pid)
-    await until(lambda: any(process.name() == "tail" for process in gateway.children(recursive=True)), 180)
-    tree = gateway.children(recursive=True)
+    tree = await descendants(gateway, tmp_path / "work" / "began")
 
     if victim == "gateway":
         await crew.restart()
     else:
         gateway.children()[0].children()[0].kill()
     await all_gone(tree)
+    await until(lambda: any("unknown outcome" in request.text for request in model.requests), patience=300)
     await crew.row(role="assistant", holding="Checked.")
     ending = "gateway_restart_interruption" if victim == "gateway" else "retry_invited"
     assert [row["meta"]["kind"] for row in await crew.rows(role="error")] == [ending]

@@ -3,12 +3,22 @@
 import psutil
 from support.crew import until
 
+LONG_COMMAND = "sleep 600 & touch began; wait"
+"""Makes the file `began` once it has a child that would stay for long."""
+
 
 def _running(process):
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+async def descendants(process, once_there_is):
+    """All that the process has started, as soon as the file exists."""
+    await until(once_there_is.exists, patience=300)
+    once_there_is.unlink()
+    return process.children(recursive=True)
 
 
 async def all_gone(processes):

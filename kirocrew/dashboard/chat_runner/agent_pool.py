@@ -34,8 +34,8 @@ class AgentPool:
     def take(self, slot: Slot) -> Agent:
         """The slot's agent, as the settings now describe it. Give it back with `rest` or `end`."""
         settings, home = self._store.config.settings, self._store.home
-        spec = catalog.spec(slot.agent or catalog.default(settings), settings, home, state_folder(home, slot.id))
-        folder = slots.working_folder(slot, home, settings)
+        name, folder = slot.agent or catalog.default(settings), slots.working_folder(slot, home, settings)
+        spec = catalog.spec(name, settings, home, state_folder(home, slot.id), folder=folder)
         agent = self._agents.get(slot.id)
         if agent and agent.alive and (agent.spec, agent.folder) == (spec, folder):
             self._wake(slot.id)

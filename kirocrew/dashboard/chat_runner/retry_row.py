@@ -16,10 +16,21 @@ class RetryRow:
         self._store, self._slot, self._turn_id, self._keys = store, slot, turn_id, keys
         self._row_id: RowId | None = None
         self._attempt = 0
+        self._waiting = False
 
     async def show(self, failure: Failure, wait: float) -> None:
-        self._attempt += 1
+        self._attempt, self._waiting = self._attempt + 1, True
         self._row_id = await self._store.insist(self._write, failure, wait)
+
+    async def recovered(self) -> None:
+        """The agent is at work again, so the row stops counting down."""
+        if self._waiting:
+            self._waiting = False
+            await self._store.insist(self._clear)
+
+    def _clear(self, tx: Tx) -> None:
+        if self._row_id and turns.if_open(tx, self._turn_id):
+            rows.change(tx, self._slot, self._row_id, retry_at=None)
 
     def _write(self, tx: Tx, failure: Failure, wait: float) -> RowId | None:
         if turns.if_open(tx, self._turn_id) is None:

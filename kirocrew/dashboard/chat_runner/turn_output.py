@@ -78,7 +78,7 @@ class TurnOutput:
             await self.retries.show(self.speech.retrying, 0)
         match update:
             case acp.ToolCall():
-                self.watchdog.worked()
+                await self._worked()
                 if not isinstance(update, acp.ToolCallUpdate):
                     await self.reply.end_row()
                 await self.tools.record(update)
@@ -92,10 +92,14 @@ class TurnOutput:
     async def _edit(self, edits: Iterable[Edit]) -> None:
         for edit in list(edits):
             if isinstance(edit, Say):
-                self.watchdog.worked()
+                await self._worked()
                 await self._words.add(edit.text, edit.thought)
             else:
                 await self._words.retract(edit.count)
+
+    async def _worked(self) -> None:
+        self.watchdog.worked()
+        await self.retries.recovered()
 
     async def permit(self, call: acp.ToolFields) -> bool | None:
         if self._words is not self.reply:
