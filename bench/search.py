@@ -82,14 +82,16 @@ async def measure(home, text_bytes):
             return (time.perf_counter() - start) * 1000
 
         async def report(label, path, body=None, **params):
-            print(f"{label}: {statistics.median([await timed(path, body, **params) for _ in range(5)]):.1f} ms")
+            start = time.process_time()
+            median = statistics.median([await timed(path, body, **params) for _ in range(5)])
+            print(f"{label}: {median:.1f} ms, and {(time.process_time() - start) / 5 * 1000:.1f} ms of CPU")
 
         note = "/api/chat/slots/chat0/note", {"content": "A note.", "maxAge": 0.01}
         start, notes = time.process_time(), []
         indexing = asyncio.create_task(gateway.part(Index).catch_up(float("inf")))
         while not indexing.done():
             notes.append(await timed(*note))
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.2)
         size = sum(file.stat().st_size for file in home.search.iterdir())
         print(
             f"text: {text_bytes / 1e6:.0f} MB; index: {size / 1e6:.0f} MB, in {time.process_time() - start:.0f} CPU s"
