@@ -33,3 +33,14 @@ install_project() {
     pip_install --editable "$root${2-}"
     printf '%s\n' "$wanted" >"$stamp"
 }
+
+# npm_install MANIFEST FOLDER
+npm_install() {
+    if ! cmp -s "$1" "$2/installed.json"; then
+        echo "Installing what $1 lists in $2 ..." >&2
+        mkdir -p "$2"
+        cp "$1" "$2/package.json"
+        (cd "$2" && npm install --include=dev --no-package-lock --no-audit --no-fund --loglevel=error >&2)
+        cp "$1" "$2/installed.json"
+    fi
+}

@@ -45,7 +45,7 @@ async def list_jobs(call: Call) -> views.JobList:
 @route("POST", "/api/crons", APPS)
 async def create_job(call: Call, body: NewJob) -> views.JobView:
     """Makes a job. An app needs the `cron` permission."""
-    return views.job(call.db, await call.run(operations.create, body))
+    return await call.run(lambda tx, caller: views.job(tx, operations.create(tx, caller, body)))
 
 
 @route("POST", "/api/crons/preview", APPS)
@@ -88,7 +88,7 @@ async def approve_job(call: Call) -> views.JobView:
 @route("POST", "/api/crons/{id}/run", APPS)
 async def run_job(call: Call) -> Started:
     """Starts a run now, even if the job is paused or backs off."""
-    return Started(True, views.run(await call.run(operations.run_now, job_id(call))))
+    return await call.run(lambda tx, caller: Started(True, views.run(operations.run_now(tx, caller, job_id(call)))))
 
 
 @route("POST", "/api/crons/{id}/stop", APPS)
