@@ -19,6 +19,10 @@ UPDATE slots SET stopped = 1
     WHERE id IN (SELECT slot_id FROM turns WHERE ending IS NULL UNION SELECT slot_id FROM armed_resumes);
 UPDATE turns SET stopping = 1 WHERE ending IS NULL;
 DELETE FROM armed_resumes;
+-- Messages that came or went in a channel since must not be run or posted again.
+DELETE FROM channel_progress;
+DELETE FROM channel_pairings;
+UPDATE channel_outbox SET waiting_since = NULL, streaming = 0, text = '' WHERE waiting_since IS NOT NULL;
 -- The agents' own sessions know what was said since.
 UPDATE slots SET agent_session = NULL, known_row = 0, session_cost = 0;
 DROP TABLE IF EXISTS backup_config;
