@@ -29,6 +29,7 @@ def faults(lanes):
 
 async def main(options):
     folder, began = Path(tempfile.mkdtemp(prefix="kirocrew-campaign-")), time.monotonic()
+    reported = set()
 
     async def run(one, kills):
         for number in range(1, kills + 1):
@@ -37,6 +38,10 @@ async def main(options):
                 await one.inspect()
                 done = sum(each.kills.total() for each in lanes)
                 print(f"{time.monotonic() - began:5.0f} s, {done} kills: {faults(lanes)}", file=sys.stderr)
+                found = {f"{one.folder}: {name}: {fault}" for name in FAULTS for fault in one.ledger.faults[name]}
+                for fault in sorted(found - reported):
+                    print(fault, file=sys.stderr)
+                reported.update(found)
 
     async with contextlib.AsyncExitStack() as stack, asyncio.TaskGroup() as group:
         seeds = [f"{options.seed}.{number}" for number in range(options.lanes)]
@@ -49,9 +54,8 @@ async def main(options):
     print(f"Acknowledged: {listed(each.ledger.acknowledged for each in lanes)}")
     print(f"Seen: {listed(each.seen for each in lanes)}")
     print(f"Found: {faults(lanes)}")
-    found = [f"{name}: {fault}" for each in lanes for name in FAULTS for fault in sorted(each.ledger.faults[name])]
-    if found:
-        sys.exit("\n".join([*found[:20], f"The data folders are kept in {folder}"]))
+    if reported:
+        sys.exit(f"The data folders are kept in {folder}")
     shutil.rmtree(folder)
 
 

@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+from campaign.ledger import MARK
+
 AUDITED = "SELECT 1 FROM audit WHERE event = ? AND slot = ? AND at BETWEEN ? AND ?"
 
 
@@ -131,7 +133,9 @@ class Client:
 
     @act(1)
     async def edit_queued(self):
-        if queue := (await self.ask("GET", f"{self.path}?limit=1"))["queue"]:
+        """One of its own messages. A cron job's is the run's, and a Stop withdraws it with the run."""
+        waiting = (await self.ask("GET", f"{self.path}?limit=1"))["queue"]
+        if queue := [item for item in waiting if MARK.match(item["content"])]:
             item, mark = self.dice.choice(queue), self.ledger.mark("messages")
             edited = await self.ask(
                 "PATCH", f"{self.path}/queue/{item['id']}", {"content": f"{item['content']}\n{mark}"}
