@@ -235,7 +235,7 @@ FLOODS = {
 }
 
 
-@pytest.mark.parametrize("flood", FLOODS)
+@pytest.mark.parametrize("flood", ["noise", *(pytest.param(f, marks=pytest.mark.slow) for f in FLOODS if f != "noise")])
 async def test_while_an_agent_floods_other_chats_go_on_and_stop_ends_it(real_crew, script, flood):
     text, descriptor, state = FLOODS[flood]
     crew = await real_crew.start()

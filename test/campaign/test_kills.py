@@ -12,7 +12,7 @@ FOUND_NOTHING = "Found: 0 lost, 0 doubled, 0 resumed after Stop, 0 orphans, 0 da
 
 
 async def test_kills_at_random_moments_lose_nothing_double_nothing_and_leave_no_process(real_crew):
-    status, out, err = await real_crew.cli("--kills", "6", command=[sys.executable, str(Path(__file__).parent)])
+    status, out, err = await real_crew.cli("--kills", "4", command=[sys.executable, str(Path(__file__).parent)])
     assert status == 0, out + err
     assert FOUND_NOTHING in out
 

@@ -98,6 +98,11 @@ class Base(RuleBasedStateMachine):
         if not batched:
             self.rig.commit()
 
+    @rule(seconds=st.sampled_from([-90_000, -100, 100, 90_000]))
+    def the_clock_is_set(self, seconds):
+        self.rig.commit()
+        self.rig.clock.set(seconds)
+
     @rule(at=picks)
     def the_disk_is_full(self, at):
         self.rig.commit(disk_full_at=at)

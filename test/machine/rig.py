@@ -31,6 +31,16 @@ class StillClock(Clock):
     def __init__(self):
         self.timers = {}
         self.elapsed, self.set_to = 0.0, 1_800_000_000.0
+        self._latest = 0.0
+
+    def set(self, seconds):
+        """Moves the wall clock, and no timer."""
+        self._latest = self.latest()
+        self.set_to += seconds
+
+    def latest(self):
+        """The latest time that it has ever shown."""
+        return max(self._latest, self.now())
 
     def now(self):
         return self.set_to + self.elapsed

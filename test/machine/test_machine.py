@@ -6,11 +6,11 @@ from functools import partialmethod
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
-from kirocrew.crew.mates import ChatRenewed
 
 from kirocrew.chat import armed, budget, context, notifications, queue, turns
 from kirocrew.chat.events import SlotStopped, TurnEnded
 from kirocrew.crew import plans
+from kirocrew.crew.mates import ChatRenewed
 from kirocrew.dashboard.chat_runner.boot import Booted
 from machine.base import machine
 
@@ -72,17 +72,13 @@ PLANTED = {
         "send the_agent_finishes",
         replaced(queue, "pop", lambda tx, slot_id: None),
     ),
-    "no_prompt_follows_a_stop": (
-        "stop crash",
-        statement("UPDATE slots SET stopped = 0"),
-        statement("UPDATE turns SET stopping = 0"),
-    ),
+    "no_prompt_follows_a_stop": ("stop", reaction(SlotStopped, "UPDATE turns SET stopping = 0")),
     "every_note_is_shown_delivered_waiting_expired_or_audited_as_dropped": (
         "leave_notes the_agent_fails",
         reaction(TurnEnded, "UPDATE notes SET context = 'delivered' WHERE context = 'queued'"),
     ),
     "no_note_reaches_the_turn_that_it_came_during": (
-        "leave_notes the_agent_finishes",
+        "leave_notes the_agent_finishes the_agent_fails",
         replaced(context, "claimed", lambda db, turn: context.waiting(db, turn.slot_id)),
     ),
     "every_automatic_resume_has_a_stamp": ("crash", replaced(budget, "spend", lambda tx, slot_id: None)),
@@ -135,6 +131,7 @@ def marked(kind, mark):
 @pytest.mark.parametrize("every_rule", [False, pytest.param(True, marks=[pytest.mark.slow, pytest.mark.timeout(0)])])
 @pytest.mark.parametrize("invariant", PLANTED)
 def test_a_planted_fault_is_caught(invariant, every_rule, monkeypatch):
+    """With only the rules that it takes, the search is quick. With every rule, it shows what the search can find."""
     rules, *faults = PLANTED[invariant]
 
     class Faulty(machine()):

@@ -73,7 +73,7 @@ class Rules(turns.Rules):
                 "held": stored.content == note.mark and stored.visible == "held",
                 "queued": stored.content == note.mark,
                 "delivered": f'"watcher"]\n{note.mark}\n[End of background context]' in completed,
-                "expired": note.expires_at <= self.rig.clock.now(),
+                "expired": note.expires_at <= self.rig.clock.latest(),
                 "skipped": note.skipped,
                 "dropped": str(note_id) in audited,
             }[stored.context], stored

@@ -90,10 +90,10 @@ class Rules(turns.Rules):
 
     @invariant()
     def every_automatic_resume_has_a_stamp(self):
-        a_day_ago = self.rig.clock.now() - 86_400
+        a_day_ago = self.rig.clock.latest() - 86_400
         for slot_id, times in self.resumed_at.items():
             stamps = self.db.column("SELECT at FROM resume_stamps WHERE slot_id = ? AND at >= ?", slot_id, a_day_ago)
-            assert sorted(stamps) == [at for at in times if at >= a_day_ago]
+            assert sorted(stamps) == sorted(at for at in times if at >= a_day_ago)
 
     @invariant()
     def no_window_holds_more_automatic_resumes_than_the_limit(self):
