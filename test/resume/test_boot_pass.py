@@ -1,11 +1,17 @@
 """The boot pass, and Stop across a restart."""
 
+import contextlib
+import sqlite3
+
 import pytest
 from resume.steps import FINISH, LIMIT, SETTLE, SWITCH, WORK_ON, left_alone, notified, resumes, working
 from support import apps
 from support.crew import until
 
+from kirocrew.callers import Caller, CallerKind
 from kirocrew.chat.events import TurnOpened
+from kirocrew.dashboard import chat_handlers as chats
+from kirocrew.errors import ApiError
 
 CUT = "gateway_restart_interruption"
 
@@ -170,7 +176,42 @@ async def test_a_stop_outlasts_restarts_until_a_person_resumes(crew, script):
     await crew.restart({SETTLE: 0})
     assert (await crew.summary())["state"] == "stopped"
     assert await left_alone(crew)
+    job = await crew.ok("POST", "/api/crons", {"name": "job", "message": "tick", "every": 3600, "slot": "main"})
+    assert (await crew.ok("POST", f"/api/crons/{job['id']}/run"))["run"]["status"] == "skipped"
+    slot_id = int((await crew.summary())["id"])
+    agent = Caller(CallerKind.AGENT, slot_id=slot_id)
+    assert (await crew.gateway.run(chats.send_to_slot, agent, slot_id, "from an agent")).queued
+    with pytest.raises(ApiError) as refusal:
+        await crew.gateway.run(chats.continue_slot_turn, agent, slot_id, "test")
+    assert refusal.value.code.code == "slot_stopped"
+
     script.will(*FINISH)
     await crew.act("continue")
-    assert (await crew.settled())[-1]["content"] == "ok "
-    assert len(script.prompts) == 2
+    await crew.settled()
+    assert script.prompts[2:] == ["from an agent"]
+
+
+@pytest.mark.parametrize("phase", ["at an approval", "in the ladder's wait"])
+async def test_a_stop_in_a_wait_is_not_undone_by_time_or_a_restart(crew, script, phase):
+    script.will(["run_command", True] if phase == "at an approval" else ["fail", "server", 50])
+    await crew.send("the request")
+    await (crew.reaches("needs_approval") if phase == "at an approval" else crew.row(kind="transient_retry"))
+    await crew.act("stop")
+    crew.clock.skip(60)
+    await crew.settled()
+    await crew.restart()
+    summary = await crew.summary()
+    assert (summary["ending"], summary["pending_approval"], len(script.prompts)) == ("stopped", False, 1)
+    assert await left_alone(crew)
+
+
+async def test_after_a_real_kill_the_stored_output_is_kept_and_the_turn_goes_on(real_crew, script):
+    real_crew.configure({SWITCH: True})
+    crew = await real_crew.start()
+    await working(crew)
+    with contextlib.closing(sqlite3.connect(f"file:{crew.home.store}?mode=ro", uri=True)) as db:
+        await until(lambda: db.execute("SELECT 1 FROM transcript WHERE content = 'so far '").fetchall())
+    script.will(*FINISH)
+    await crew.restart()
+    assert "[Your answer so far]\nso far \n" in (await crew.prompts(2))[1]
+    assert (await crew.reaches("idle"))["ending"] == "completed"

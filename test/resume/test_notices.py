@@ -36,7 +36,9 @@ async def test_there_is_no_notice_where_nothing_was_lost(crew):
     await grant(crew, "trust", "app", token=await apps.install(crew, sessionApproval=True))
     for mode in "trust", "normal":
         await grant(crew, mode, "taken_back")
+    mate = (await crew.ok("POST", "/api/mates", {"name": "Ada", "mode": "trust"}))["slot"]
     await crew.restart()
+    assert (await crew.rows(mate), (await crew.summary(mate))["mode"]) == ([], "trust")
     await grant(crew, "trust", "skipping")
     await crew.restart({"agent.dangerously_skip_permissions": True})
     for name in "app", "taken_back", "skipping":
