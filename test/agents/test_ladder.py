@@ -14,14 +14,6 @@ def message(text, message_id):
     return {"update": {"sessionUpdate": "agent_message_chunk", "content": content, "messageId": message_id}}
 
 
-async def ended(crew, step=1):
-    async def idle():
-        return not (await crew.read())["running"]
-
-    await crew.skip_until(idle, step)
-    return await crew.rows()
-
-
 async def spoken(crew):
     return [row["content"] for row in await crew.rows(role="assistant")]
 
@@ -29,9 +21,12 @@ async def spoken(crew):
 async def next_try(crew, attempt):
     """Waits for that retry to be shown, and skips its wait. Returns how long that was."""
     row = await crew.row(kind="transient_retry", holding=f"Retry {attempt} ")
-    wait, prompts = row["meta"]["retry_at"] - crew.clock.now(), len(crew.script.prompts)
-    crew.clock.skip(max(wait, 0))
-    await crew.skip_until(lambda: len(crew.script.prompts) > min(prompts, attempt), step=0.1)
+    clock = crew.clock
+    wait = row["meta"]["retry_at"] - clock.now()
+    due = clock.monotonic() + wait
+    await until(lambda: clock.monotonic() > due or any(0 <= timer.due - due + 0.1 < 5 for timer in clock.timers))
+    clock.skip(max(due - clock.monotonic(), 0))
+    await crew.prompts(attempt + 1)
     return wait
 
 
@@ -59,10 +54,10 @@ async def test_a_retry_honours_the_wait_it_was_given_and_continues_rather_than_r
 async def test_a_lost_connection_is_tried_for_five_minutes(crew, script):
     script.then({"fail": {"message": "Connection error."}}, keep=True)
     await crew.send("hi")
-    waits = [await next_try(crew, attempt) for attempt in range(1, 13)]
-    assert max(waits) <= 30
-    assert (await ended(crew))[-1]["meta"]["kind"] == "transient_give_up"
-    assert len(script.prompts) <= 14
+    waits = [await next_try(crew, attempt) for attempt in range(1, 14)]
+    assert 20 < max(waits) <= 30
+    assert (await crew.settled())[-1]["meta"]["kind"] == "transient_give_up"
+    assert len(script.prompts) == 14
 
 
 async def test_the_time_of_an_agents_own_retries_counts_and_they_are_shown(crew, script):

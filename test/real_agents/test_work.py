@@ -78,19 +78,19 @@ async def test_each_turn_has_its_own_spend_across_a_load(stopped_crew, name, age
     assert all(price * 0.99 <= each["usd"] <= price * 2.01 for each in spent), spent
 
 
-async def test_a_stream_that_it_retries_leaves_the_text_once(stopped_crew, agent, model, tmp_path):
+async def test_a_stream_that_it_retries_leaves_the_text_once(stopped_crew, name, agent, model, tmp_path):
     crew = await started(stopped_crew, agent, tmp_path / "work")
     cut = Wait()
     model.on(turn("Tell me"), "The answer begins ", "here ", cut, Drop(), times=1)
+    model.on(lambda request: "begins here" in request.text, "and ends.")  # Qwen asks the model to go on.
     model.on(lambda request: request.tools, "The answer ", "begins again ", "and ends.")
     await crew.send("Tell me")
     await crew.row(role="assistant", holding="begins")
     cut.release.set()
     rows = await crew.settled()
     assert [row["content"] for row in rows if row["role"] in ("assistant", "error")] == [
-        "The answer begins again and ends."
+        f"The answer begins {'here' if name == 'qwen' else 'again'} and ends."
     ]
-    assert not any("begins here" in request.text for request in model.requests if request.tools)
 
 
 async def test_compress_gets_it_past_an_overflow(stopped_crew, agent, model, tmp_path):
