@@ -62,7 +62,7 @@ def fill(home, megabytes):
         )
         db.executemany("INSERT INTO transcript (slot_id, role, at, content) VALUES (?, 'user', 0, ?)", rows())
         db.executemany(
-            "INSERT INTO audit (at, event, caller, slot, detail) VALUES (0, ?, ?, ?, '{}')",
+            "INSERT INTO audit (at, event, caller, slot, detail) VALUES (unixepoch(), ?, ?, ?, '{}')",
             ((f"event{n % 10}", f"app:{n % 2}", f"chat{n % CHATS}") for n in range(AUDIT_LINES)),
         )
         db.commit()
