@@ -33,6 +33,7 @@ MISSING_INTENT = "Turn on Message Content Intent on the application's Bot page, 
 
 _API_URL = Route.BASE
 _MAX_THREAD_NAME = 100
+_THREAD_EXISTS = 160004
 _FATAL_CLOSES = {4004: BAD_TOKEN, 4014: MISSING_INTENT}
 _STYLES = {"approved": discord.ButtonStyle.success, "rejected": discord.ButtonStyle.danger}
 
@@ -194,7 +195,8 @@ class Discord(platform.Platform):
             if post.thread.user:
                 raise
         path = "/channels/{channel_id}/messages/{message_id}/threads"
-        await self._request("POST", path, post.thread.channel, post.thread.root, name=post.title[:_MAX_THREAD_NAME])
+        with contextlib.suppress(_AlreadyThere):
+            await self._request("POST", path, post.thread.channel, post.thread.root, name=post.title[:_MAX_THREAD_NAME])
         return await send()
 
     async def edit(self, message_id: str, post: Post) -> None:
@@ -237,6 +239,10 @@ class _NotThere(Refused):
     pass
 
 
+class _AlreadyThere(Refused):
+    pass
+
+
 def _fields(post: Post) -> dict[str, Any]:
     buttons = [
         {"type": 2, "style": _STYLES[action].value, "label": label, "custom_id": f"{action}:{post.approval_id}"}
@@ -265,6 +271,7 @@ def _translating() -> Iterator[None]:
             raise Misconfigured(BAD_TOKEN) from None
         if error.status >= 429:
             raise Unreachable(f"HTTP {error.status}") from None
-        raise (_NotThere if error.status == 404 else Refused)(error.text or f"HTTP {error.status}") from None
+        kind = _NotThere if error.status == 404 else _AlreadyThere if error.code == _THREAD_EXISTS else Refused
+        raise kind(error.text or f"HTTP {error.status}") from None
     except (aiohttp.ClientError, OSError) as error:
         raise Unreachable(str(error) or "no answer in time") from None

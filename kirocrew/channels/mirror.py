@@ -35,7 +35,9 @@ def _thread(tx: Tx, slot_id: SlotId) -> Thread | None:
     """Asked for every row of every chat, so with no platform on it costs no query."""
     channels = tx.settings.channels
     if (channels.slack.enabled or channels.discord.enabled) and (thread := threads.of_slot(tx, slot_id)):
-        return thread if settings_of(tx.settings, thread.platform).enabled else None
+        channel = settings_of(tx.settings, thread.platform)
+        if channel.enabled and thread.user in (None, *channel.allowed_users):
+            return thread
     return None
 
 
@@ -71,9 +73,7 @@ def _resume_dropped(tx: Tx, event: events.ResumeDropped) -> None:
 
 def _approval_asked(tx: Tx, event: events.ApprovalAsked) -> None:
     """It goes to the chat's thread or, on a platform where the chat has none, under its notification."""
-    root = slots.get(tx, event.slot.id)
-    while root.parent_id:
-        root = slots.get(tx, root.parent_id)
+    root = slots.root(tx, event.slot.id)
     thread = _thread(tx, root.id)
     if thread:
         _ask(tx, thread, root, event.row)
@@ -88,11 +88,11 @@ def _ask(tx: Tx, thread: Thread, root: Slot, row: Row) -> None:
 
 def _linked(tx: Tx, event: events.SlotLinked) -> None:
     slot = event.slot
-    if (old := Thread.of_session(slot.session)) and settings_of(tx.settings, old.platform).enabled:
-        name = wording.plain(slot.title or slot.name)
-        outbox.add(tx, old, f"**{name}** is no longer linked here. `!link {slot.name}` brings it back.", slot.id)
-    if old:
+    if old := Thread.of_session(slot.session):
         outbox.stop_streaming(tx, old)
+        if settings_of(tx.settings, old.platform).enabled:
+            name = wording.plain(slot.title or slot.name)
+            outbox.add(tx, old, f"**{name}** is no longer linked here. `!link {slot.name}` brings it back.", slot.id)
     thread = _thread(tx, slot.id)
     if thread is None:
         return

@@ -87,7 +87,8 @@ def discard_slot(tx: Tx, slot_id: SlotId) -> None:
 
 
 def discard_platform(tx: Tx, platform: str) -> None:
-    tx.run(f"{_SETTLE} WHERE waiting_since IS NOT NULL AND platform = ?", platform)
+    unsettled = "(waiting_since IS NOT NULL OR approval_id IS NOT NULL)"
+    tx.run(f"{_SETTLE}, row_id = NULL, approval_id = NULL WHERE {unsettled} AND platform = ?", platform)
 
 
 def waiting_threads(db: Db, platform: str, before: float = float("inf")) -> list[Thread]:

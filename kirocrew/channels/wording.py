@@ -3,12 +3,15 @@
 import json
 import re
 
+from msgspec.structs import replace
+
 from kirocrew.callers import CallerKind
 from kirocrew.channels.catalog import PLATFORMS
 from kirocrew.channels.splitting import FENCE, fenced
 from kirocrew.chat.model import Kind, Role, Row
 from kirocrew.chat.notifications import Notification
 from kirocrew.chat.recall import clip
+from kirocrew.redaction import redact
 
 RECAP_CHARACTERS = 400
 MAX_SHOWN_INPUT = 6000
@@ -39,7 +42,7 @@ def of_row(row: Row) -> str | None:
         case Role.USER, _:
             names = ", ".join(plain(each["name"]) for each in row.meta.get("attachments", ()))
             heading = f"**From {who(row.meta.get('sender', CallerKind.GATEWAY))}**"
-            return f"{heading}{f' (with {names})' if names else ''}\n{row.content}"
+            return f"{heading}{f' (with {names})' if names else ''}\n{redact(row.content)}"
         case Role.INJECT, Kind.NOTE:
             return f"**Note from {plain(row.meta['source'])}**\n{row.content}"
         case Role.INJECT, Kind.CONTINUE if resume := row.meta.get("autoResume"):
@@ -82,7 +85,7 @@ def approval(row: Row) -> str:
 def recap(title: str, rows: list[Row]) -> str:
     lines = [f"**Linked to {plain(title)}.** Write here to go on; `!help` lists the commands."]
     for row in rows:
-        if text := of_row(row):
+        if text := of_row(replace(row, content=row.content[: 10 * RECAP_CHARACTERS])):
             text = f"**Agent**\n{text}" if row.role == Role.ASSISTANT else text
             # On one line and without fences, so that a clipped block cannot swallow the rest.
             lines.append(clip(" ".join(text.replace(FENCE, " ").split()), RECAP_CHARACTERS))

@@ -1,8 +1,21 @@
 """Steps that the channels' tests share."""
 
+import pytest
+from channels.fake_discord import FakeDiscord
+from channels.fake_slack import FakeSlack
 from support.crew import until
 
 RESUMING = {"dashboard.resume_interrupted_turns": True, "dashboard.resume_settle_seconds": 0}
+
+
+def shared_rule(quick):
+    """For a rule that neither platform's module has a part in: on the other platform, the test is `slow`."""
+    marks = {each: [] if each is quick else [pytest.mark.slow] for each in (FakeSlack, FakeDiscord)}
+    fakes = [pytest.param(each, marks=marks[each], id=each.name) for each in marks]
+    return pytest.mark.parametrize("fake", fakes, indirect=True)
+
+
+quick_on_slack, quick_on_discord = shared_rule(FakeSlack), shared_rule(FakeDiscord)
 
 
 def configure(crew, fake):

@@ -3,9 +3,11 @@
 import re
 
 from channels.fake_service import Spot
-from channels.steps import drained, link, only_chat, status
+from channels.steps import drained, link, only_chat, quick_on_discord, quick_on_slack, status
 from support import apps, delegation
 from support.crew import until
+
+from kirocrew.redaction import redact
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 
@@ -15,14 +17,14 @@ async def test_a_direct_message_opens_a_chat_that_both_sides_write_to_without_ec
     await fake.say("is a < b && c? see https://example.com/a?b=1")
     await fake.post("first answer")
     slot = await only_chat(crew, fake)
-    await crew.chat("from my desk", slot)
+    await crew.chat("from my desk AKIAIOSFODNN7EXAMPL2", slot)
     await crew.note("3 moved to Done", slot, source="board_sync")
     await fake.say("and again")
     await fake.post("third answer")
 
     assert [text.replace("*", "") for text in await drained(fake)] == [
         "first answer",
-        "From the dashboard\nfrom my desk",
+        "From the dashboard\n" + redact("from my desk AKIAIOSFODNN7EXAMPL2"),
         "second answer",
         "Note from board_sync\n3 moved to Done",
         "third answer",
@@ -122,6 +124,7 @@ async def test_the_first_answer_to_an_approval_wins_and_a_strangers_press_is_non
     assert [line["tried"] for line in crew.audit("channel_denied")] == ["approval"]
 
 
+@quick_on_slack
 async def test_notifications_go_to_direct_messages_without_a_private_chats_text(crew, fake, script):
     await crew.set({f"channels.{fake.name}.notify_user": fake.OWNER})
     script.then({"tool": "the secret plan", "ask": True}, match="hush").then({"tool": "deploy", "ask": True}, "done")
@@ -160,6 +163,7 @@ async def test_a_chat_linked_in_mid_turn_gets_a_recap_the_reply_and_no_held_note
     assert script.prompts[-1].endswith("just for me")
 
 
+@quick_on_discord
 async def test_new_link_unlink_and_closing_change_the_threads_chat(crew, fake, script):
     await fake.say("!status")
     await fake.post("No chat is linked")
@@ -183,6 +187,7 @@ async def test_new_link_unlink_and_closing_change_the_threads_chat(crew, fake, s
     assert len(script.prompts) == 2
 
 
+@quick_on_slack
 async def test_linking_takes_a_chat_from_its_app_and_keeps_the_apps_notes_out_of_the_thread(crew, fake):
     token = await apps.install(crew)
     await crew.ok("POST", "/api/chat/slots", {"name": "main"}, token=token)
@@ -194,6 +199,7 @@ async def test_linking_takes_a_chat_from_its_app_and_keeps_the_apps_notes_out_of
     assert (await crew.act("note", body={"content": "more"}, token=token)).refusal == (404, "slot_not_found")
 
 
+@quick_on_discord
 async def test_a_sub_agents_approval_is_answered_in_its_chats_thread(crew, fake, script):
     script.then({"tool": "rm x", "ask": True}, "its own words", match="survey")
     await crew.create()
@@ -202,3 +208,13 @@ async def test_a_sub_agents_approval_is_answered_in_its_chats_thread(crew, fake,
     await fake.press(await fake.post("rm x", spot), "Approve")
     assert (await delegation.ended(crew, subagent))["result"] == "its own words"
     assert "its own words" not in await drained(fake, spot)
+
+
+@quick_on_slack
+async def test_a_person_who_is_taken_off_the_allowlist_gets_no_more_direct_messages(crew, fake):
+    await fake.say("!new")
+    slot = await only_chat(crew, fake)
+    await crew.set({f"channels.{fake.name}.allowed_users": []})
+    await crew.note("not for them", slot)
+    await crew.set({f"channels.{fake.name}.allowed_users": [fake.OWNER]})
+    assert await drained(fake) == ["A new chat starts here."]

@@ -8,7 +8,17 @@ import sqlite3
 
 import pytest
 from channels.fake_service import Spot
-from channels.steps import configure, connected, drained, in_state, link, only_chat, status
+from channels.steps import (
+    configure,
+    connected,
+    drained,
+    in_state,
+    link,
+    only_chat,
+    quick_on_discord,
+    quick_on_slack,
+    status,
+)
 from support.crew import until
 
 DAY = 24 * 3600
@@ -72,6 +82,7 @@ async def test_messages_sent_while_the_gateway_was_down_each_start_a_turn(crew, 
     assert prompts.index("a new mention") < prompts.index("under it")
 
 
+@quick_on_discord
 async def test_what_was_written_while_the_platform_was_off_is_not_acted_on(crew, fake, script):
     await crew.set({f"channels.{fake.name}.enabled": False})
     await until(lambda: not fake.sockets)
@@ -83,6 +94,7 @@ async def test_what_was_written_while_the_platform_was_off_is_not_acted_on(crew,
     assert script.prompts == []
 
 
+@quick_on_slack
 async def test_an_outage_leaves_the_chat_working_and_the_thread_catches_up(crew, fake, script):
     await crew.create()
     spot = await link(crew, fake)
@@ -95,6 +107,7 @@ async def test_an_outage_leaves_the_chat_working_and_the_thread_catches_up(crew,
     assert [text.split("\n")[-1] for text in fake.texts(spot)] == ["during the outage", "ok"]
 
 
+@quick_on_slack
 async def test_a_message_is_given_up_visibly_after_a_day_and_old_records_are_pruned(crew, fake):
     await fake.say("!new")
     await fake.post("A new chat")

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from channels.steps import RESUMING, connected, drained, in_state, only_chat
+from channels.steps import RESUMING, connected, drained, in_state, only_chat, quick_on_discord, quick_on_slack
 from support.crew import until
 
 
@@ -18,6 +18,7 @@ async def cut_by_a_restart(crew, fake, script):
     return slot
 
 
+@quick_on_slack
 async def test_stop_ends_a_running_turn_and_resume_goes_on(crew, fake, script):
     script.then({"tool": "ls", "ask": True}).then("finished")
     await fake.say("work")
@@ -50,6 +51,7 @@ async def test_a_stop_typed_while_the_gateway_was_down_comes_before_the_boot_pas
     assert script.prompts == ["a long task", "another chat works meanwhile"]
 
 
+@quick_on_discord
 async def test_after_a_restart_the_thread_hears_of_the_cut_the_dropped_trust_and_the_resume(crew, fake, script):
     await fake.say("!new")
     await crew.ok("POST", "/api/chat/mode", {"slot": await only_chat(crew, fake), "mode": "trust"})
@@ -63,6 +65,7 @@ async def test_after_a_restart_the_thread_hears_of_the_cut_the_dropped_trust_and
     assert resumed.endswith("after the app restarted · attempt 1 of 5")
 
 
+@quick_on_slack
 async def test_an_outage_holds_the_boot_pass_for_only_a_minute(crew, fake, script):
     slot = await cut_by_a_restart(crew, fake, script)
     fake.down = True
@@ -73,6 +76,7 @@ async def test_an_outage_holds_the_boot_pass_for_only_a_minute(crew, fake, scrip
     await crew.prompts(2)
 
 
+@quick_on_discord
 async def test_stop_cancels_a_backoff(crew, fake, script):
     await crew.set(RESUMING)
     script.then({"exit": 1})
@@ -88,6 +92,7 @@ async def test_stop_cancels_a_backoff(crew, fake, script):
     assert script.prompts == ["work"]
 
 
+@quick_on_slack
 async def test_a_stop_at_the_instant_of_a_failure_leaves_nothing_armed(crew, fake, script):
     await crew.set(RESUMING)
     script.then({"wait": "fail"}, {"exit": 1})
@@ -102,6 +107,7 @@ async def test_a_stop_at_the_instant_of_a_failure_leaves_nothing_armed(crew, fak
     assert (summary["state"], summary["resume_at"]) == ("stopped", None)
 
 
+@quick_on_discord
 async def test_the_pause_is_posted_and_a_message_from_the_thread_resets_the_budget(crew, fake, script):
     await crew.set(RESUMING | {"dashboard.resume_retry_limit": 1, "dashboard.resume_backoff_seconds": 1})
     script.then({"exit": 1}, keep=True)
