@@ -154,9 +154,11 @@ ROUTES = {
         404 GET /fragments/chats/{id}/calls/{mid}
         404 GET /fragments/chats/{id}/rows
         200 GET /fragments/meanwhile
+        400 GET /fragments/notification
         200 GET /fragments/plan/{slot}
         200 GET /fragments/sidebar
         200 GET /fragments/sub-agents/{slot}
+        200 GET /fragments/thread/{slot}
         400 GET /live
         200 GET /mates
         404 GET /mates/{name}
@@ -167,6 +169,7 @@ ROUTES = {
         200 GET /settings/agents
         200 GET /settings/apps
         200 GET /settings/audit
+        200 GET /settings/channels
         200 GET /settings/data
         200 GET /settings/spend
         200 GET /setup
