@@ -1,5 +1,6 @@
 """The real process on a full disk, on a store that is not sound, beside a second one, and with an agent gone wrong."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -173,6 +174,20 @@ async def test_a_store_that_is_not_sound_is_refused_with_its_path_and_the_way_ou
     assert way_out in err
     assert "Traceback" not in err
     assert crew.home.store.read_bytes() == before
+
+
+async def test_in_a_store_too_large_to_check_at_a_start_damage_is_reported_when_it_is_read(crew, caplog):
+    await crew.create()
+    await asyncio.gather(*(crew.note("word " * 8000) for _ in range(120)))
+    await crew.end()
+    run_sql("PRAGMA wal_checkpoint")(crew.home.store)
+    overwrite(3_000_000, 200_000)(crew.home.store)
+    await crew.start()
+    answer = await crew.request("GET", "/api/chat/slots/main")
+    assert answer.refusal == (500, "store_damaged")
+    assert str(crew.home.store) in answer.json["error"]
+    await crew.end()
+    caplog.clear()
 
 
 async def test_a_store_that_is_gone_but_for_its_log_is_not_replaced_by_an_empty_one(real_crew):
