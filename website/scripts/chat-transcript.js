@@ -30,7 +30,7 @@ class ChatTranscript extends PageElement {
     this.onFrame("rows", ({ html, previous }) => this.#scroll.steadily(() => this.#take(parse(html), previous)));
     this.onFrame("stream", (news) => {
       const prose = this.querySelector(`#row-${news.mid}[data-open] .prose`);
-      if (prose) this.#scroll.steadily(() => grow(prose, news));
+      if (prose) grow(prose, news); // It only adds at the end, so no layout need be forced for each frame.
     });
     this.onFrame("hello", () => this.#moved());
     this.#latest.addEventListener("click", () => this.#toLatest(), { signal });
