@@ -81,6 +81,7 @@ class Code(ErrorCode):
     # Settings and the data folder
     INVALID_SETTING = 400, N_("A setting has a wrong value.")
     CONFIG_UNREADABLE = 409, N_("config.toml has a mistake. Correct it; it was left as it is.")
+    FILE_UNUSABLE = 409, N_("A file or folder could not be used.")
     GATEWAY_RUNNING = 409, N_("Another gateway is using this data folder.")
     PORT_UNAVAILABLE = 409, N_("The gateway cannot listen on its port. Choose another with --port.")
     STORE_DAMAGED = 500, N_("The store is damaged, and was left as it is. Bring back a backup with `kirocrew restore`.")

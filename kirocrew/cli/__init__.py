@@ -8,7 +8,7 @@ import click
 
 from kirocrew import __version__
 from kirocrew.cli import commands
-from kirocrew.errors import ApiError
+from kirocrew.errors import ApiError, Code
 
 
 class Commands(click.Group):
@@ -28,6 +28,10 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except ApiError as error:
             raise click.ClickException(f"{error} [{error.code.code}]") from error
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except OSError as error:
+            raise click.ClickException(f"{error} [{Code.FILE_UNUSABLE.code}]") from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
