@@ -14,7 +14,7 @@ async def test_a_chat_is_renamed_pinned_closed_reopened_and_erased(crew, page, v
     await crew.note("Still here")
     await visit()
     await choose("Rename")
-    await page.get_by_label("Title").fill("New")
+    await page.get_by_role("textbox", name="Title").fill("New")
     await page.keyboard.press("Enter")
     await expect(page).to_have_title("New · KiroCrew")
     await expect(page.get_by_role("dialog")).to_have_count(0)
