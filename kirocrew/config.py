@@ -1,10 +1,13 @@
 """Reads and changes config.toml. A mistake is reported with its key, and a file that has one is never overwritten."""
 
 import asyncio
+import contextlib
+import copy
+import functools
 import tomllib
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -13,11 +16,13 @@ from kirocrew.errors import ApiError, Code
 from kirocrew.home import write_private
 from kirocrew.settings import Settings
 
+Table = TypeVar("Table", bound=dict[str, Any])
+
 
 def load(file: Path) -> Settings:
     try:
         return validate(tomllib.loads(_text(file)))
-    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise ApiError(Code.CONFIG_UNREADABLE, f"{file}: {error}") from error
     except ApiError as error:
         raise ApiError(Code.CONFIG_UNREADABLE, f"{file}: {error.detail}") from error
@@ -25,28 +30,15 @@ def load(file: Path) -> Settings:
 
 def save(file: Path, changes: Mapping[str, object]) -> Settings:
     """Sets dotted keys, or removes those given None. The rest of the file stays as it was typed."""
-    import tomlkit
-
-    load(file)
-    document = tomlkit.parse(_text(file))
-    for key, value in changes.items():
-        kind = _type_of(key)
-        *sections, name = key.split(".")
-        table: Any = document
-        for section in sections:
-            table = table.setdefault(section, tomlkit.table())
-            if not isinstance(table, dict):
-                raise ApiError(Code.INVALID_SETTING, f"{key}: {section} is not a table")
-        if value is None:
-            table.pop(name, None)
-            continue
-        try:
-            table[name] = _checked(value, kind, key)
-        except tomlkit.exceptions.ConvertError as error:
-            raise ApiError(Code.INVALID_SETTING, f"{key}: {error}") from error
-    settings = validate(document.unwrap())
+    settings = load(file)
+    if not changes:
+        return settings
+    kinds = {key: _type_of(key) for key in changes}
+    changes = {key: None if value is None else _checked(value, kinds[key], key) for key, value in changes.items()}
+    text = _text(file)
+    settings = validate(_changed(tomllib.loads(text), changes, copy.deepcopy))
     try:
-        write_private(file, document.as_string())
+        write_private(file, _edited(text, changes, settings))
     except OSError as error:
         raise ApiError(Code.STORAGE_FAILED, f"{file}: {error.strerror}") from error
     return settings
@@ -62,6 +54,44 @@ def holds_text(key: str) -> bool:
 
 def _text(file: Path) -> str:
     return file.read_text("utf-8-sig") if file.exists() else ""
+
+
+def _edited(text: str, changes: Mapping[str, object], wanted: Settings) -> str:
+    """A new [table] cannot stand in an inline one, and among dotted keys it takes in those below it.
+
+    So the new text must read back as the wanted settings. Where it does not, new tables are written inline.
+    """
+    import tomlkit
+
+    def inline(value: object) -> object:
+        if not isinstance(value, dict):
+            return value
+        table = tomlkit.inline_table()
+        table.update({name: inline(each) for name, each in value.items()})
+        return table
+
+    for form in tomlkit.item, inline:
+        with contextlib.suppress(ValueError, ApiError):
+            edited = tomlkit.dumps(_changed(tomlkit.parse(text), changes, form))
+            if validate(tomllib.loads(edited)) == wanted:
+                return edited
+    raise ApiError(Code.INVALID_SETTING, f"{', '.join(changes)}: change this in config.toml itself")
+
+
+def _changed(document: Table, changes: Mapping[str, object], form: Callable[[Any], object]) -> Table:
+    for key, value in changes.items():
+        table: Any = document
+        name, *below = key.split(".")
+        while below and name in table:
+            table = table[name]
+            if not isinstance(table, dict):
+                raise ApiError(Code.INVALID_SETTING, f"{key}: {name} is not a table")
+            name, *below = below
+        if value is None:
+            table.pop(name, None)
+        else:
+            table[name] = form(functools.reduce(lambda inner, outer: {outer: inner}, below[::-1], value))
+    return document
 
 
 def _part(table: inspect.Type, name: str, key: str) -> inspect.Type:

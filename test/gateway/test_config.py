@@ -14,6 +14,7 @@ import pytest
         ('[agents.mine]\ncommand = "opencode acp"', "agents.mine.command"),
         ("[agents.mine]\nenv = {}", "agents.mine"),
         ("[agent]\n\ndefault = mine", "line 3"),
+        pytest.param("[agent]\nmax_running = " + "9" * 5000, "5000 digits", id="long number"),
     ],
 )
 async def test_a_mistake_is_reported_with_its_key_and_the_file_is_left_alone(crew, text, named):
@@ -44,3 +45,30 @@ async def test_a_file_with_a_bom_and_crlf_is_read_and_a_change_keeps_its_comment
 async def test_an_agents_environment_values_never_leave_the_gateway(crew):
     await crew.set({"agents.mine": {"command": ["mine"], "env": {"KEY": "hunter2"}}})
     assert b"hunter2" not in (await crew.request("GET", "/api/config")).body
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'agents.mine.command = ["mine"]\nchannels.slack.notify_user = "U1"\nagent.max_running = 2  # kept\n',
+        '[agents]\nmine.command = ["mine"]\n[agent]\nmax_running = 2  # kept',
+        'agents = { mine = { command = ["mine"] } }\nchannels = {}\nagent = { max_running = 2 }  # kept\n',
+    ],
+    ids=["dotted", "dotted in a table", "inline"],
+)
+async def test_a_change_to_dotted_keys_or_inline_tables_leaves_a_file_that_the_next_start_reads(crew, text):
+    crew.home.config.write_text(text)
+    await crew.set({"agents.other.command": ["other"], "agents.mine.env.KEY": "x", "agents.absent.env.KEY": None})
+    saved = await crew.ok("PATCH", "/api/config", {"channels.discord.notify_user": "7"})
+    assert (list(saved["agents"]), saved["agent"]["max_running"]) == (["mine", "other"], 2)
+    assert (list(saved["agents"]["mine"]["env"]), saved["channels"]["discord"]["notify_user"]) == (["KEY"], "7")
+    await crew.restart()
+    assert await crew.ok("GET", "/api/config") == saved
+    assert "# kept" in crew.home.config.read_text()
+
+
+async def test_taking_in_what_the_file_says_does_not_write_to_it(crew):
+    typed = b"[agent]\r\nmax_running = 2\r\n"
+    crew.home.config.write_bytes(typed)
+    assert (await crew.ok("PATCH", "/api/config", {}))["agent"]["max_running"] == 2
+    assert crew.home.config.read_bytes() == typed
