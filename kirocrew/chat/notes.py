@@ -70,8 +70,8 @@ def flush(tx: Tx, slot: Slot) -> None:
         tx.touch(WaitingChanged(slot.id))
 
 
-def leave_session(tx: Tx, slot: Slot, caller: Caller) -> bool:
-    """Keeps what was meant for the slot's old session out of its new one. True if an app had left anything."""
+def leave_session(tx: Tx, slot: Slot, caller: Caller) -> None:
+    """Keeps what was meant for the slot's old session out of its new one."""
     dropped = tx.run(
         "UPDATE notes SET visible = iif(visible = 'held', 'dropped', visible), context = 'dropped', content = ''"
         " WHERE slot_id = ? AND (visible = 'held' OR (app IS NOT NULL AND context = 'queued'))"
@@ -82,14 +82,10 @@ def leave_session(tx: Tx, slot: Slot, caller: Caller) -> bool:
         audit.record(tx, "app_isolation", caller, slot.name, outcome="dropped", note=str(note_id), source=source)
         context.show_state(tx, slot, row_id, "dropped")
     tx.touch(WaitingChanged(slot.id))
-    if slot.app is None:
-        return False
-    tx.run("DELETE FROM skipped_notes WHERE slot_id = ?", slot.id)
-    tx.run(
-        "UPDATE transcript SET sealed = 1 WHERE slot_id = ? AND kind = 'note' AND meta ->> 'app' IS NOT NULL",
-        slot.id,
-    )
-    return True
+    if slot.app:
+        tx.run("DELETE FROM skipped_notes WHERE slot_id = ?", slot.id)
+        by_an_app = "kind = 'note' AND json_extract(meta, '$.app') IS NOT NULL"
+        tx.run(f"UPDATE transcript SET sealed = 1 WHERE slot_id = ? AND {by_an_app}", slot.id)
 
 
 def _held_for_this_turn(db: Db, slot: Slot) -> int:

@@ -98,3 +98,19 @@ async def test_a_temporary_chat_is_erased_when_it_closes_and_at_boot(crew):
     assert await keys(crew, "/api/chat/closed") == []
     await crew.restart()
     assert (await keys(crew), await keys(crew, "/api/chat/closed")) == (["incognito"], [])
+
+
+async def test_a_chat_that_is_reopened_under_another_name_keeps_its_working_folder(crew, script):
+    await crew.chat("first")
+    old = await crew.summary()
+    await crew.ok("DELETE", "/api/chat/slots/main")
+    await crew.create()
+    reopened = await crew.ok("POST", f"/api/chat/closed/{old['id']}/reopen")
+    await crew.chat("second", reopened["key"])
+    assert [folder.name for folder in crew.home.workspaces.iterdir()] == [f"{old['id']}-main"]
+
+
+async def test_cleanup_spares_the_active_chat_by_the_name_that_it_was_made_with(crew):
+    await crew.create("my chat")
+    request = {"max_inactive_days": 0, "active_slot": "my chat"}
+    assert (await crew.ok("POST", "/api/chat/slots/cleanup", request))["keys"] == []

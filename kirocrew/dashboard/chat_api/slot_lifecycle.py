@@ -34,6 +34,7 @@ class NewSlot(validators.Request):
     folder: Folder = ""
 
     names_slot = "name"
+    makes_slot = True
 
 
 class SlotEdit(validators.Request):
@@ -91,7 +92,8 @@ def link_slot(tx: Tx, caller: Caller, slot_id: SlotId, session: str | None) -> N
     slot = ownership.by_id(tx, caller, slot_id)
     if session == slot.session:
         return
-    if notes.leave_session(tx, slot, caller):
+    notes.leave_session(tx, slot, caller)
+    if slot.app:
         # The agent's own memory holds the app's notes. And the app does not get back what others say from now on.
         slots.forget_agent_session(tx, slot.id)
         slots.update(tx, slot.id, app=None, mode=Mode.NORMAL)
@@ -129,10 +131,13 @@ def closed_slot(db: Db, caller: Caller, slot_id: int) -> Slot:
 def reopen_slot(tx: Tx, caller: Caller, slot_id: int) -> Slot:
     """It comes back unlinked, under its old name if that is free."""
     slot = closed_slot(tx, caller, slot_id)
-    name = slots.free_name(tx, slot.name) if slots.named(tx, slot.name) else slot.name
-    slots.update(tx, slot.id, name=name, closed_at=None, session=None, parent_id=None, active_at=tx.now)
-    audit.record(tx, "reopen", caller, name)
-    return slots.get(tx, slot.id)
+    if slots.named(tx, slot.name):
+        folder = slots.working_folder(slot, tx.home, tx.settings)  # Its own is named after it, and holds its work.
+        slots.update(tx, slot.id, name=slots.free_name(tx, slot.name), folder=str(folder))
+    slots.update(tx, slot.id, closed_at=None, session=None, parent_id=None, active_at=tx.now)
+    slot = slots.get(tx, slot.id)
+    audit.record(tx, "reopen", caller, slot.name)
+    return slot
 
 
 def erase_slot(tx: Tx, caller: Caller, slot_id: int) -> None:
@@ -149,7 +154,7 @@ def stale_slots(
     found = db.run(
         f"SELECT id, name FROM slots s WHERE {reach} AND {'id = ?' if only else '? IS NULL'} AND closed_at IS NULL"
         " AND parent_id IS NULL AND NOT pinned AND standing_mode IS NULL AND active_at <= ? AND name != ?",
-        *(*values, only, now - request.max_inactive_days * 86_400, request.active_slot),
+        *(*values, only, now - request.max_inactive_days * 86_400, slots.key_for(request.active_slot)),
     )
     return dict(found)
 

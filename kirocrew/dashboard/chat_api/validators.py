@@ -26,6 +26,8 @@ class Request(Struct):
     nullable: ClassVar[tuple[str, ...]] = ()
     names_slot: ClassVar[str | None] = None
     """The field that names a slot, which must pass the gate before anything else is checked."""
+    makes_slot: ClassVar[bool] = False
+    """Whether a free name in that field makes a new slot. Otherwise it is refused as another's slot is."""
 
     @classmethod
     def check(cls, fields: Mapping[str, Any]) -> None:

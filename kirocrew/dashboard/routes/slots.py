@@ -13,7 +13,7 @@ from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import APPS, OWNER, Ok, route
-from kirocrew.errors import Code
+from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
 from kirocrew.store import Tx
@@ -85,8 +85,9 @@ async def summaries(call: Call, which: str = views.LISTED) -> list[views.Summary
     return await call.gateway.store.read(views.summaries, agent, where, *values)
 
 
-def _summary(call: Call, slot_id: SlotId) -> views.Summary:
-    return views.summary(call.db, call.gateway.default_agent, slot_id)
+def _summary(tx: Tx, call: Call, slot_id: SlotId) -> views.Summary:
+    """Read in the transition: the next one may erase the slot, or take it from the caller."""
+    return views.summary(tx, call.gateway.default_agent, slot_id)
 
 
 @route("GET", "/api/chat/slots", APPS)
@@ -98,11 +99,7 @@ async def list_slots(call: Call) -> list[views.Summary]:
 @route("POST", "/api/chat/slots", APPS)
 async def create_slot(call: Call, body: chats.NewSlot) -> views.Summary:
     """Makes a chat, or gives the one that has that name."""
-
-    def create(tx: Tx, caller: Caller) -> views.Summary:
-        return views.summary(tx, call.gateway.default_agent, chats.create_slot(tx, caller, body).id)
-
-    return await call.run(create)
+    return await call.run(lambda tx, caller: _summary(tx, call, chats.create_slot(tx, caller, body).id))
 
 
 @route("POST", "/api/chat/slots/cleanup", APPS)
@@ -111,10 +108,17 @@ async def clean_up(call: Call, body: chats.CleanupRequest) -> Cleaned:
     stale = chats.stale_slots(call.db, call.caller, body, call.gateway.clock.now())
     if body.dry_run:
         return Cleaned(True, 0, list(stale.values()), [])
-    closing = (call.run(chats.close_if_stale, slot_id, body) for slot_id in stale)
-    results = dict(zip(stale.values(), await asyncio.gather(*closing, return_exceptions=True), strict=True))
-    closed = [name for name, result in results.items() if result is True]
-    return Cleaned(True, len(closed), closed, [name for name, each in results.items() if isinstance(each, Exception)])
+    closed, failed = [], []
+
+    async def close(slot_id: SlotId) -> None:
+        try:
+            if await call.run(chats.close_if_stale, slot_id, body):
+                closed.append(stale[slot_id])
+        except ApiError:
+            failed.append(stale[slot_id])
+
+    await asyncio.gather(*map(close, stale))
+    return Cleaned(True, len(closed), closed, failed)
 
 
 @route("GET", "/api/chat/slots/{slot}", APPS)
@@ -126,8 +130,12 @@ async def read_slot(call: Call, query: Page) -> Transcript:
 @route("PATCH", "/api/chat/slots/{slot}", APPS)
 async def update_slot(call: Call, body: chats.SlotEdit) -> views.Summary:
     """Renames or pins a chat or, while it is idle, gives it another agent or folder."""
-    await call.run(chats.update_slot, call.slot.id, body)
-    return _summary(call, call.slot.id)
+
+    def update(tx: Tx, caller: Caller) -> views.Summary:
+        chats.update_slot(tx, caller, call.slot.id, body)
+        return _summary(tx, call, call.slot.id)
+
+    return await call.run(update)
 
 
 @route("POST", "/api/chat/slots/{slot}/read", OWNER)
@@ -161,7 +169,8 @@ async def read_closed(call: Call, query: Page) -> Transcript:
 @route("POST", "/api/chat/closed/{id}/reopen", OWNER)
 async def reopen_slot(call: Call) -> views.Summary:
     """Opens it again, under its old name if that is free."""
-    return _summary(call, (await call.run(chats.reopen_slot, call.number("id", Code.SLOT_NOT_FOUND))).id)
+    slot_id = call.number("id", Code.SLOT_NOT_FOUND)
+    return await call.run(lambda tx, caller: _summary(tx, call, chats.reopen_slot(tx, caller, slot_id).id))
 
 
 @route("DELETE", "/api/chat/closed/{id}", OWNER)
