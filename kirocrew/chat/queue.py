@@ -3,8 +3,10 @@
 import msgspec
 from msgspec.structs import replace
 
+from kirocrew.callers import Caller
 from kirocrew.chat.events import MessageUnqueued, SlotChanged, WaitingChanged
 from kirocrew.chat.model import Message, Mode, Slot
+from kirocrew.chat.origins import Origin
 from kirocrew.errors import ApiError, Code
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Tx, to_json
@@ -33,10 +35,12 @@ def pop(tx: Tx, slot_id: SlotId) -> Message | None:
     return None if first is None else _take(tx, slot_id, first)
 
 
-def edit(tx: Tx, slot_id: SlotId, item_id: int, content: str, by_person: bool) -> None:
+def edit(tx: Tx, slot_id: SlotId, item_id: int, content: str, editor: Caller) -> None:
+    """A program's words get neither a person's name and rights nor the mode that was granted to a job's words."""
     message = replace(_take(tx, slot_id, item_id), content=content)
-    if message.terms.mode and not by_person:  # A job's mode was granted to the job's words.
-        message = replace(message, terms=replace(message.terms, mode=Mode.NORMAL))
+    if not editor.is_person:
+        terms = replace(message.terms, mode=message.terms.mode and Mode.NORMAL)
+        message = replace(message, origin=Origin.PROGRAM, meta=message.meta | {"sender": str(editor)}, terms=terms)
     tx.insert("queue", id=item_id, slot_id=slot_id, message=to_json(message))
 
 

@@ -2,6 +2,7 @@
 
 import psutil
 import pytest
+from support.apps import install
 from support.crew import until
 
 
@@ -78,6 +79,26 @@ async def test_messages_sent_during_a_turn_run_in_order_and_can_be_changed(crew,
     assert script.prompts == ["first", "2nd", "fourth"]
     answer = await crew.request("DELETE", f"/api/chat/slots/main/queue/{second['id']}")
     assert answer.refusal == (404, "queue_item_not_found")
+
+
+async def test_a_persons_queued_message_that_an_app_rewrites_becomes_the_apps(crew, script):
+    app = await install(crew)
+    script.then({"wait": "go"}, "done")
+    await crew.ok("POST", "/api/chat?ws=1", {"message": "first", "slot": "main"}, token=app)
+    queued = await crew.send("mine")
+    await crew.ok("PATCH", f"/api/chat/slots/main/queue/{queued['id']}", {"content": "the app's"}, token=app)
+    await crew.set({"spend.daily_unattended_turns": 1})
+    script.open("go")
+    message, ending = (await crew.settled())[-2:]
+    assert (message["content"], message["meta"]["sender"]) == ("the app's", "app:board")
+    assert ending["meta"].get("kind") == "spend_limit"
+
+
+async def test_an_unknown_agent_is_refused_by_a_busy_chat_too(crew, script):
+    script.then({"wait": "never"})
+    await crew.send("first")
+    answer = await crew.request("POST", "/api/chat", {"message": "second", "slot": "main", "agent": "nobody"})
+    assert answer.refusal == (400, "unknown_agent")
 
 
 async def test_a_failure_pauses_the_queue_and_a_new_message_goes_ahead_of_it(crew, script):

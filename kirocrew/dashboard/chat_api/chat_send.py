@@ -29,6 +29,7 @@ class SendRequest(validators.Request):
     attachments: AttachmentIds = []
 
     names_slot = "slot"
+    makes_slot = True
 
     @classmethod
     def check(cls, fields: Mapping[str, Any]) -> None:
@@ -55,8 +56,9 @@ class Sent(Struct, omit_defaults=True):
 
 def send_message(tx: Tx, caller: Caller, request: SendRequest) -> Sent:
     slot = slot_lifecycle.create_slot(tx, caller, slot_lifecycle.NewSlot(name=request.slot, agent=request.agent))
-    if request.agent and request.agent != slot.agent and not turns.open_in(tx, slot.id):
-        slot_lifecycle.update_slot(tx, caller, slot.id, slot_lifecycle.SlotEdit(agent=request.agent))
+    agent = slot_lifecycle.checked_agent(tx, request.agent)
+    if agent and not turns.open_in(tx, slot.id):
+        slot_lifecycle.update_slot(tx, caller, slot.id, slot_lifecycle.SlotEdit(agent=agent))
     return send_to_slot(tx, caller, slot.id, request.message, request.attachments)
 
 
@@ -94,7 +96,7 @@ def send_to_slot(
 
 
 def edit_queued(tx: Tx, caller: Caller, slot_id: SlotId, item_id: int, request: QueueEdit) -> None:
-    queue.edit(tx, ownership.by_id(tx, caller, slot_id).id, item_id, request.content, caller.is_person)
+    queue.edit(tx, ownership.by_id(tx, caller, slot_id).id, item_id, request.content, caller)
 
 
 def remove_queued(tx: Tx, caller: Caller, slot_id: SlotId, item_id: int) -> None:
