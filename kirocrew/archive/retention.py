@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kirocrew.gateway import Gateway
-from kirocrew.store import Tx
+from kirocrew.store import Db, Tx, to_json
 
 DAY = 86_400
 EVERY_SECONDS = 3600
@@ -16,6 +16,11 @@ class Rule(NamedTuple):
     """What may go, given the time `:now`."""
     most: int | None = None
     """Rows before the newest so many go, whatever their age."""
+
+    @property
+    def condition(self) -> str:
+        too_many = f"id <= (SELECT max(id) FROM {self.table}) - {self.most}" if self.most else "0"
+        return f"(({self.old}) OR {too_many})"
 
 
 RULES = [
@@ -31,16 +36,18 @@ async def keep_pruning(gateway: Gateway) -> None:
     await gateway.clock.sleep(60)  # Not during the launch.
     while True:
         for rule in RULES:
-            after: int | None = 0
-            while after is not None:
-                after = await gateway.store.insist(_prune, rule, after)
+            piece = [0]
+            while piece := await gateway.store.read(_next_piece, rule, piece[-1], gateway.clock.now()):
+                await gateway.store.insist(_delete, rule, piece)
         await gateway.clock.sleep(EVERY_SECONDS)
 
 
-def _prune(tx: Tx, rule: Rule, after: int) -> int | None:
-    """Goes through one piece, oldest first. Returns where to go on, or None once a piece has nothing old."""
-    last = tx.value(f"SELECT max(id) FROM (SELECT id FROM {rule.table} WHERE id > ? ORDER BY id LIMIT {PIECE})", after)
-    too_many = f"id <= (SELECT max(id) FROM {rule.table}) - {rule.most}" if rule.most else "0"
-    sql = f"DELETE FROM {rule.table} WHERE id > :after AND id <= :last AND (({rule.old}) OR {too_many})"
-    deleted = tx.connection.execute(sql, {"after": after, "last": last, "now": tx.now}).rowcount
-    return int(last) if deleted else None
+def _next_piece(db: Db, rule: Rule, after: int, now: float) -> list[int]:
+    """In a thread, since any number of rows that stay may come first."""
+    sql = f"SELECT id FROM {rule.table} WHERE id > :after AND {rule.condition} ORDER BY id LIMIT {PIECE}"
+    return [row_id for (row_id,) in db.connection.execute(sql, {"after": after, "now": now})]
+
+
+def _delete(tx: Tx, rule: Rule, piece: list[int]) -> None:
+    sql = f"DELETE FROM {rule.table} WHERE id IN (SELECT value FROM json_each(:piece)) AND {rule.condition}"
+    tx.connection.execute(sql, {"piece": to_json(piece), "now": tx.now})

@@ -8,7 +8,14 @@ import stat
 from pathlib import Path
 
 import pytest
+from support import apps, cron
+from support.crew import until
+from support.delegation import SWITCH_ON, plan, run_plan, spawn, subagents
 
+from kirocrew.archive import retention
+from kirocrew.callers import GATEWAY
+from kirocrew.chat import notifications
+from kirocrew.dashboard import chat_handlers
 from kirocrew.store import files
 
 
@@ -71,7 +78,9 @@ async def test_a_bad_backup_changes_nothing_and_a_good_one_mends_a_damaged_store
 
     crew.home.store.write_bytes(b"\xff" * 10_000)
     assert (await crew.cli("restore", str(good)))[0] == 0
+    old_token, crew.token = crew.token, None  # Nothing can tell any more whether it was revoked.
     await crew.start()
+    assert (await crew.request("GET", "/api/status", token=old_token)).status == 403
     assert await contents(crew) == ["kept"]
 
 
@@ -112,3 +121,91 @@ async def test_old_audit_lines_notifications_and_receipts_go_and_the_transcript_
     assert [each["body"] for each in await crew.notifications()] == ["unread"]
     assert (await crew.ok("GET", f"/api/chat/slots/main/notes/{waiting['id']}"))["context"] == "queued"
     assert await contents(crew) == ["still for the agent", "discarded"]
+
+
+async def test_a_restore_brings_back_nothing_that_was_stopped_or_revoked_since(crew, script, tmp_path):
+    slack = "channels.slack.allowed_users"
+    await crew.set(SWITCH_ON | {slack: ["U1", "U2"], "agent.dangerously_skip_permissions": True})
+    await crew.ok("POST", "/api/mates", {"name": "Ada", "mode": "trust", "accepts_agents": True})
+    await apps.install(crew)
+    for name in "idle", "linked":
+        await crew.create(name)
+    await crew.gateway.run(chat_handlers.link_slot, GATEWAY, int((await crew.summary("linked"))["id"]), "slack:C1/1")
+    paused, deleted, kept = [await cron.add(crew, name=name, command="true") for name in ("paused", "deleted", "kept")]
+    await crew.cli("backup", str(tmp_path / "new folder/backup"))
+
+    await crew.set({slack: ["U1"], "agent.dangerously_skip_permissions": False})
+    await crew.ok("PATCH", "/api/mates/Ada", {"mode": "trust_reads", "accepts_agents": False})
+    await crew.ok("POST", "/api/apps/board/disable")
+    await crew.act("stop", "idle")
+    await crew.ok("DELETE", "/api/channels/links/linked")
+    await crew.ok("POST", f"{paused.path}/enable", {"enabled": False})
+    await crew.ok("DELETE", deleted.path)
+    await kept.come_due()
+    next_run = (await kept.read())["next_run_ts"]
+    await crew.end()
+    status, out, err = await crew.cli("restore", str(tmp_path / "new folder/backup"))
+    assert (status, err) == (0, "")
+    assert "Cron jobs paused: paused, deleted\n" in out
+
+    await crew.start()
+    assert [(await job.read())["next_run_ts"] for job in (paused, deleted, kept)] == [None, None, next_run]
+    assert (await crew.summary("idle"))["state"] == "stopped"
+    assert (await crew.summary("linked"))["linked"] is None
+    mate, settings = await crew.ok("GET", "/api/mates/Ada"), await crew.ok("GET", "/api/config")
+    assert (mate["mode"], mate["accepts_agents"]) == ("trust_reads", False)
+    assert settings["channels"]["slack"]["allowed_users"] == ["U1"]
+    assert not settings["agent"]["dangerously_skip_permissions"]
+    log_in = await crew.request(
+        "POST", "/api/apps/board/token", token=None, headers={"X-App-Secret": apps.secret(crew)}
+    )
+    assert log_in.refusal[1] == "app_disabled"
+
+
+async def test_a_restore_ends_the_plans_sub_agents_and_runs_that_were_under_way(crew, script, tmp_path):
+    await crew.set(SWITCH_ON | {"dashboard.resume_backoff_seconds": 600})
+    script.then({"exit": 1}, match="report").then({"wait": "never"}, match="survey").then({"wait": "go"}, match="dig")
+    job = await cron.add(crew, message="report")
+    await job.start()
+    await run_plan(crew, "dig", "plant")
+    await spawn(crew, "survey")
+    script.open("go")
+    await crew.settled()
+
+    async def armed():
+        return "resuming" in [chat["state"] for chat in await crew.ok("GET", "/api/chat/slots")]
+
+    await until(armed)
+    await crew.cli("backup", str(tmp_path / "backup"))
+    await crew.end()
+    await crew.cli("restore", str(tmp_path / "backup"))
+    await crew.start()
+    assert {chat["state"] for chat in await crew.ok("GET", "/api/chat/slots")} == {"stopped"}
+    assert (await plan(crew))["state"] == "cancelled"
+    assert [agent["state"] for agent in await subagents(crew)] == ["cancelled"]
+    assert [run["status"] for run in await job.history()] == ["stopped"]
+
+
+async def test_a_store_copied_by_hand_after_a_kill_restores_with_its_newest_rows(real_crew, tmp_path):
+    crew = await real_crew.start()
+    await crew.create()
+    await crew.note("only in the write-ahead log")
+    await crew.end()
+    copy = shutil.copytree(crew.home.path, tmp_path / "copy")
+    assert (await crew.cli("restore", str(copy / "kirocrew.db")))[0] == 0
+    await crew.start()
+    assert await contents(crew) == ["only in the write-ahead log"]
+
+
+async def test_rows_that_must_stay_do_not_keep_later_ones_from_going(crew):
+    bodies = ["unread"] * retention.PIECE + ["read"]
+    await asyncio.gather(*(crew.gateway.run(notifications.notify, "message", "", body, "test") for body in bodies))
+    [read] = [each for each in await crew.notifications() if each["body"] == "read"]
+    await crew.ok("POST", "/api/notifications/ack", {"ts": read["ts"]})
+    crew.clock.skip(91 * 86_400)
+
+    async def only_unread():
+        return {each["body"] for each in await crew.notifications()} == {"unread"}
+
+    assert not await only_unread()
+    await crew.skip_until(only_unread)
