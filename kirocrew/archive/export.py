@@ -10,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from kirocrew.chat import attachments, context, queue, rows, views
-from kirocrew.chat.model import Role, Row
+from kirocrew.chat.model import Kind, Role, Row
 from kirocrew.clock import iso
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Record, columns
@@ -96,6 +96,7 @@ def _line(value: object) -> bytes:
 def _metadata(db: Db, chat: Chat) -> bytes:
     waiting = [
         {
+            "id": str(note.id),
             "source": note.source,
             "content": note.content,
             "expires_at": note.expires_at,
@@ -105,7 +106,11 @@ def _metadata(db: Db, chat: Chat) -> bytes:
         for note in context.waiting(db, chat.id)
     ]
     queued = [
-        {"content": message.content, "attachments": _files(db, chat.id, message.meta)}
+        {
+            "content": message.content,
+            "sender": message.meta.get("sender", ""),
+            "attachments": _files(db, chat.id, message.meta),
+        }
         for message in queue.waiting(db, chat.id).values()
     ]
     return _line(
@@ -133,6 +138,8 @@ def _json_row(db: Db, row: Row) -> bytes:
     view = views.row(row)
     if "attachments" in view.meta:
         view.meta["attachments"] = _files(db, row.slot_id, row.meta)
+    if row.kind == Kind.NOTE and db.value("SELECT sealed FROM transcript WHERE id = ?", row.id):
+        view.meta["sealed"] = True
     return _line(view)
 
 

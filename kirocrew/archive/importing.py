@@ -6,8 +6,8 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from kirocrew import audit
@@ -15,7 +15,7 @@ from kirocrew.archive.chat_files import key_of
 from kirocrew.archive.transcript_files import Entry, File, Problem, Transcript
 from kirocrew.callers import Caller
 from kirocrew.chat import attachments, context, notes, queue, rows, slots, turns
-from kirocrew.chat.model import Message, Role, Slot
+from kirocrew.chat.model import Kind, Message, Role, Slot
 from kirocrew.chat.origins import Origin
 from kirocrew.clock import iso
 from kirocrew.dashboard import chat_handlers as chats
@@ -25,7 +25,8 @@ from kirocrew.ids import SlotId
 from kirocrew.store import Db, Tx, to_json
 
 PIECE_ROWS = 500
-PIECE_CHARACTERS = 1_000_000
+PIECE_BYTES = 1_000_000
+NOTE_SEARCH_ROWS = 2000  # Notes wait near the end of a chat, and the search is on the event loop.
 
 
 class Imported(Struct):
@@ -46,18 +47,22 @@ async def import_chat(gateway: Gateway, caller: Caller, paths: list[Path]) -> Im
     result = Imported(None, 0, 0, 0, transcript.problems)
     if piece or transcript.created_at is not None:
         slot_id, there = await gateway.store.read(_same_chat, key, transcript, piece)
-        is_new = not there
+        was_empty = not there
         slot = await gateway.run(_open, caller, slot_id, key, transcript, piece)
         result.key = slot.name
-        while piece:
-            fresh = [entry for entry in piece if not _take(there, entry) and (is_new or not entry.unfinished)]
+        only_imported = slot.last_turn is None  # A chat with turns has its own ends of what was unfinished or waited.
+        while True:
+            fresh = [entry for entry in piece if not _take(there, entry) and (only_imported or not entry.unfinished)]
             result.added += len(fresh)
             result.already_there += len(piece) - len(fresh)
+            if not (piece := await asyncio.to_thread(_piece, entries)):
+                break
             if fresh:
                 await gateway.run(_append, slot.id, fresh)
-            piece = await asyncio.to_thread(_piece, entries)
-        if is_new:
-            await gateway.run(_restore_waiting, slot.id, transcript)
+        if only_imported and (was_empty or result.added):
+            await gateway.run(_finish, slot.id, fresh, transcript)
+        elif fresh:
+            await gateway.run(_append, slot.id, fresh)
     result.unreadable = transcript.unreadable
     return result
 
@@ -66,8 +71,8 @@ def _piece(entries: Iterator[Entry]) -> list[Entry]:
     piece, size = [], 0
     for entry in itertools.islice(entries, PIECE_ROWS):
         piece.append(entry)
-        size += len(entry.content) + len(entry.meta.get("output", "")) + sum(len(file.data) for file in entry.files)
-        if size > PIECE_CHARACTERS:
+        size += entry.size
+        if size > PIECE_BYTES:
             break
     return piece
 
@@ -87,11 +92,12 @@ def _take(there: Counter[int], entry: Entry) -> bool:
 def _same_chat(db: Db, key: str, transcript: Transcript, first: list[Entry]) -> tuple[SlotId | None, Counter[int]]:
     """The slot that these files came from or went into, and its rows. Another chat may have the same name."""
     marks = {_mark(entry.role, entry.at, entry.content) for entry in first}
-    renamed = f"{key[: slots.MAX_NAME - 9]}-{'[0-9a-f]' * 8}"  # As `slots.free_name` does it.
+    stem = key[: slots.MAX_NAME - 9]  # As `slots.free_name` renames it.
     candidates = db.run(
         "SELECT id, created_at, closed_at IS NULL AND name = ? AND app IS NULL AND memory_mode = ? FROM slots"
-        " WHERE (name IN (?, ?) OR name GLOB ?) AND parent_id IS NULL AND NOT erased",
-        *(key, transcript.metadata.memory_mode, key, transcript.metadata.key, renamed),
+        " WHERE (name IN (?, ?) OR (name BETWEEN ? AND ? AND name GLOB ?)) AND +parent_id IS NULL AND NOT erased",
+        *(key, transcript.metadata.memory_mode, key, transcript.metadata.key),
+        *(f"{stem}-0", f"{stem}-g", f"{stem}-{'[0-9a-f]' * 8}"),
     ).fetchall()
     empty = None
     for slot_id, created_at, is_free_to_fill in candidates:
@@ -121,14 +127,14 @@ def _open(tx: Tx, caller: Caller, slot_id: SlotId | None, key: str, transcript: 
     slot = slots.create(
         tx,
         slots.free_name(tx, key) if slots.named(tx, key) else key,
-        title=about.title[:200] or slots.title_from(request),
         agent=agent,
         folder=folder,
         memory_mode=about.memory_mode,
         pinned=about.pinned,
         created_at=created_at,
-        active_at=created_at,
+        active_at=min(created_at, tx.now),
     )
+    slots.retitle(tx, slot, about.title[:200].strip() or slots.title_from(request))
     audit.record(tx, "import", caller, slot.name)
     return slot
 
@@ -140,8 +146,11 @@ def _append(tx: Tx, slot_id: SlotId, entries: list[Entry]) -> None:
     if turns.open_in(tx, slot_id):
         raise ApiError(Code.SLOT_RUNNING)
     tx.connection.executemany(
-        "INSERT INTO transcript (slot_id, role, kind, at, meta, content) VALUES (?, ?, ?, ?, ?, ?)",
-        [(slot_id, e.role, e.kind, e.at, to_json(e.meta | _attach(tx, slot_id, e.files)), e.content) for e in entries],
+        "INSERT INTO transcript (slot_id, role, kind, at, sealed, meta, content) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        [
+            (slot_id, e.role, e.kind, e.at, e.sealed, to_json(_attach(tx, slot_id, e.meta, e.files)), e.content)
+            for e in entries
+        ],
     )
     said = [entry.content for entry in entries if entry.role in (Role.USER, Role.ASSISTANT) and entry.content]
     tx.run(
@@ -152,21 +161,43 @@ def _append(tx: Tx, slot_id: SlotId, entries: list[Entry]) -> None:
     slots.forget_agent_session(tx, slot_id)
 
 
-def _attach(tx: Tx, slot_id: SlotId, files: list[File]) -> dict[str, object]:
-    stored = [attachments.add(tx, slot_id, file.name, file.data) for file in files]
-    return {"attachments": msgspec.to_builtins(stored)} if stored else {}
+def _attach(tx: Tx, slot_id: SlotId, meta: dict[str, Any], files: list[File]) -> dict[str, Any]:
+    """The meta with those files. One that no message may have is kept as it came, under `imported`."""
+    stored, refused = [], []
+    for file in files:
+        try:
+            stored.append(attachments.add(tx, slot_id, file.name, file.data))
+        except ApiError:
+            refused.append(file)
+    if refused:
+        meta = meta | {"imported": meta.get("imported", {}) | {"attachments": refused}}
+    return meta | {"attachments": stored} if stored else meta
 
 
-def _restore_waiting(tx: Tx, slot_id: SlotId, transcript: Transcript) -> None:
-    """The queue comes back paused. No turn runs here, so a note that was held is shown."""
-    if queue.depth(tx, slot_id) or context.waiting(tx, slot_id):
+def _finish(tx: Tx, slot_id: SlotId, last: list[Entry], transcript: Transcript) -> None:
+    """What waited commits with the last rows, so that a crash leaves the next import both to do.
+
+    The queue comes back paused. No turn runs here, so a note that was held is shown.
+    """
+    if last:
+        _append(tx, slot_id, last)
+    if not (slot := slots.find(tx, slot_id)) or queue.depth(tx, slot_id) or context.waiting(tx, slot_id):
         return
-    slot = slots.get(tx, slot_id)
     for message in transcript.metadata.queue:
-        queue.push(tx, slot_id, Message(message.content, Origin.PERSON, meta=_attach(tx, slot_id, message.attachments)))
+        meta = _attach(tx, slot_id, {"sender": message.sender}, message.attachments)
+        queue.push(tx, slot_id, Message(message.content, Origin.PERSON, meta=meta))
+    shown = _rows_of_waiting_notes(tx, slot_id) if transcript.metadata.notes else {}
     for note in transcript.metadata.notes:
         entry = context.Entry(note.content, note.source, None, note.expires_at if note.for_agent else tx.now)
         if note.held:
             notes.accept(tx, slot, entry)
         else:
-            context.accept(tx, slot, entry)
+            note_id = context.insert(tx, slot, entry, "shown" if note.id in shown else "none", "queued")
+            tx.run("UPDATE notes SET row_id = ? WHERE id = ?", shown.get(note.id), note_id)
+
+
+def _rows_of_waiting_notes(db: Db, slot_id: SlotId) -> dict[str, int]:
+    """By their ids in the file. Each row must learn when the agent has had its note."""
+    newest = "SELECT id FROM transcript WHERE slot_id = ? ORDER BY id DESC LIMIT ?"
+    sql = f"SELECT meta ->> 'note', id FROM transcript WHERE id IN ({newest}) AND kind = ? ORDER BY id"
+    return dict(db.run(sql, slot_id, NOTE_SEARCH_ROWS, Kind.NOTE))

@@ -1,11 +1,10 @@
 """Reads transcript files, ours and other programs'. A line that cannot be read is reported, and the rest is kept."""
 
 import codecs
-import contextlib
 import itertools
 import os
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,14 +13,18 @@ from msgspec import Meta, Struct
 
 from kirocrew.archive.codes import ArchiveCode
 from kirocrew.chat.model import Kind, MemoryMode, Role
+from kirocrew.chat.queue import MAX_DEPTH
 from kirocrew.dashboard.chat_api import validators
 from kirocrew.errors import ApiError, Code
 from kirocrew.store import to_json
 
 MAX_LINE_BYTES = 100_000_000  # A message with all the images that it may have.
 MAX_PROBLEMS_NAMED = 100
+MAX_WAITING_NOTES = 2000
+LATEST = 10**10  # The year 2286. A time outside 1970 to then is in another unit, or stands for "never".
 
 _ROW_KEYS = {"role", "content", "ts", "meta", "cls", "_type"}
+_ROLES_WITH_KINDS = Role.INJECT, Role.SYSTEM, Role.ERROR
 
 
 class File(Struct):
@@ -44,7 +47,8 @@ class _Diff(Struct):
 _META_TYPES: dict[str, Any] = {
     **dict.fromkeys(("kind", "source", "sender", "status", "output", "detail", "advice", "context", "by"), str),
     **dict.fromkeys(("attempt", "limit", "window_minutes"), Annotated[int, Meta(ge=0, le=10**6)]),
-    "retry_at": Annotated[float, Meta(ge=0, le=10**10)],
+    "retry_at": Annotated[float, Meta(ge=0, le=LATEST)],
+    "sealed": bool,
     "autoResume": _AutoResume,
     "attachments": list[File],
     "diffs": list[_Diff],
@@ -55,12 +59,16 @@ _META_TYPES: dict[str, Any] = {
 
 class Queued(Struct):
     content: str
+    sender: str = ""
     attachments: list[File] = []
 
 
 class WaitingNote(Struct):
+    """`id` is the `meta.note` of its row, if it has one."""
+
     source: str
     content: str
+    id: str = ""
     expires_at: float | None = None
     held: bool = False
     for_agent: bool = True
@@ -75,12 +83,12 @@ class Metadata(Struct):
     memory_mode: MemoryMode = MemoryMode.PERSISTENT
     pinned: bool = False
     closed: bool = False
-    queue: list[Queued] = []
-    notes: list[WaitingNote] = []
+    queue: Annotated[list[Queued], Meta(max_length=MAX_DEPTH)] = []
+    notes: Annotated[list[WaitingNote], Meta(max_length=MAX_WAITING_NOTES)] = []
 
 
 class Entry(Struct):
-    """A row as a file gives it."""
+    """A row as a file gives it. `size` is its line's, in bytes."""
 
     role: str
     kind: str
@@ -89,6 +97,8 @@ class Entry(Struct):
     meta: dict[str, Any]
     files: list[File]
     unfinished: bool
+    sealed: bool
+    size: int
 
 
 class Problem(Struct):
@@ -102,9 +112,9 @@ def timestamp(value: object) -> float | None:
     try:
         if isinstance(value, str):
             value = datetime.fromisoformat(value.strip().upper()).timestamp()
-        return datetime.fromtimestamp(value, UTC).timestamp() if isinstance(value, int | float) else None
     except (ValueError, OverflowError, OSError):
         return None
+    return float(value) if isinstance(value, int | float) and 0 <= value <= LATEST else None
 
 
 class Transcript:
@@ -117,32 +127,36 @@ class Transcript:
         for path in paths:
             if not os.path.isfile(path):  # noqa: PTH113 - Path's form raises for a name that is too long
                 raise ApiError(ArchiveCode.FILE_UNREADABLE, f"{path} is not a file")
-        first = next(self._objects(paths[-1], report=False), (0, {}))[1]
-        self.metadata = self._metadata(first if first.get("_type") == "metadata" else {})
+        number, _, first = next(self._objects(paths[-1], report=False), (0, 0, {}))
+        self.metadata = self._metadata(number, first if first.get("_type") == "metadata" else {})
         self.created_at = timestamp(self.metadata.created_at)
 
     def entries(self) -> Iterator[Entry]:
         at = self.created_at or 0.0
         for path in self._paths:
-            for number, fields in self._objects(path):
+            for number, size, fields in self._objects(path):
                 if fields.get("_type") in ("metadata", "archive"):
                     continue
                 if not isinstance(fields.get("role"), str) or not fields["role"].strip():
                     self._report(path, number, "It has no role.")
                     continue
-                entry = _entry(fields, at)
+                entry = _entry(fields, at, size)
                 at = entry.at
                 yield entry
 
-    def _metadata(self, fields: dict[str, Any]) -> Metadata:
+    def _metadata(self, number: int, fields: dict[str, Any]) -> Metadata:
         """Another program may mean something else by one of our keys, so each is read by itself."""
         known = {}
         for field in msgspec.structs.fields(Metadata):
-            with contextlib.suppress(KeyError, msgspec.ValidationError):
-                known[field.name] = msgspec.convert(fields[field.name], field.type)
+            try:
+                if fields.get(field.name) is not None:
+                    known[field.name] = msgspec.convert(fields[field.name], field.type)
+            except msgspec.ValidationError as error:
+                self._report(self._paths[-1], number, f"Its `{field.name}` was left out: {error}")
         return Metadata(**known)
 
-    def _objects(self, path: Path, report: bool = True) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _objects(self, path: Path, report: bool = True) -> Iterator[tuple[int, int, dict[str, Any]]]:
+        """Each line's number, size and fields."""
         try:
             with path.open("rb") as file:
                 for number in itertools.count(1):
@@ -155,7 +169,7 @@ class Transcript:
                                 line = file.readline(2**20)
                             raise ApiError(Code.CONTENT_TOO_LONG, f"at most {MAX_LINE_BYTES:,} bytes a line")
                         if line.removeprefix(codecs.BOM_UTF8).strip():
-                            yield number, validators.decode_object(line)
+                            yield number, len(line), validators.decode_object(line)
                     except ApiError as error:
                         if report:
                             self._report(path, number, str(error).replace("The body", "It"))
@@ -168,7 +182,7 @@ class Transcript:
             self.problems.append(Problem(str(path), line, reason))
 
 
-def _entry(fields: dict[str, Any], last_time: float) -> Entry:
+def _entry(fields: dict[str, Any], last_time: float, size: int) -> Entry:
     """What we do not know is kept under `meta.imported`, where nothing takes it for ours."""
     given, at = fields.get("meta"), timestamp(fields.get("ts"))
     meta = dict(given) if isinstance(given, dict) else {}
@@ -183,15 +197,17 @@ def _entry(fields: dict[str, Any], last_time: float) -> Entry:
                 msgspec.convert(meta[key], kind)
         except msgspec.ValidationError:
             foreign[key] = meta.pop(key)
+    role, content = fields["role"].strip().lower(), fields.get("content")
+    if "kind" in meta and role not in ((Role.SYSTEM,) if meta["kind"] == Kind.SUMMARY else _ROLES_WITH_KINDS):
+        foreign["kind"] = meta.pop("kind")  # Taken for a summary, it would hide all rows before it from the agent.
     if foreign:
         meta["imported"] = meta.get("imported", {}) | foreign
 
     meta.pop("mid", None)
-    role, content = fields["role"].strip().lower(), fields.get("content")
     kind = meta.pop("kind", Kind.NOTE if fields.get("cls") == "reconcile-note" else "")
-    unfinished = bool(meta.pop("unfinished", False))
+    unfinished, sealed = bool(meta.pop("unfinished", False)), meta.pop("sealed", False)
     if meta.get("status") in ("pending", "in_progress"):  # Nothing in a file still runs, or still waits for an answer.
         meta["status"] = "cancelled" if role == Role.PERMISSION else "unknown"
     files = msgspec.convert(meta.pop("attachments", []), list[File])
     text = content if isinstance(content, str) else "" if content is None else to_json(content)
-    return Entry(role, str(kind), text, last_time if at is None else at, meta, files, unfinished)
+    return Entry(role, str(kind), text, last_time if at is None else at, meta, files, unfinished, sealed, size)

@@ -5,7 +5,11 @@ import json
 import zipfile
 
 import pytest
+from support import apps
 from support.accessibility import assert_accessible
+
+from kirocrew.callers import GATEWAY
+from kirocrew.dashboard import chat_handlers
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 
@@ -154,3 +158,64 @@ async def test_all_chats_are_exported_from_settings(crew, page):
         await page.get_by_role("link", name="Markdown").click()
     with zipfile.ZipFile(await (await started.value).path()) as archive:
         assert archive.namelist() == ["dashboard_main.md"]
+
+
+async def test_odd_rows_are_kept_and_break_no_page_search_export_or_replay(crew, script, cli, tmp_path):
+    pdf = {"name": "a.pdf", "data": "/////w=="}
+    odd = dict.fromkeys(["source", "sender", "status", "output", "diffs", "text", "stage", "app", "autoResume"], [1])
+    kinds = "note", "continue", "stage", "transient_retry", "auto_resume_paused", "stopped", "unheard of"
+    file = tmp_path / "dashboard_main.jsonl"
+    file.write_text(
+        lines(
+            {"_type": "metadata", "created_at": "9999-12-31T23:59:59Z", "title": "two\nlines", "queue": "none"},
+            row("heron first", 1, meta={"attachments": [pdf]}),
+            row("heron second", 2, "assistant"),
+            row("heron aside", 3, "narrator", meta={"kind": "summary"}),
+            *({"role": "user", "content": "heron", "ts": ts} for ts in ("0001-01-01T00:00:00Z", 1.7e12, -1, [])),
+            *(row("heron", 4, role, meta=odd) for role in ("user", "tool", "permission", "inject")),
+            *(row("heron", 5, role, meta={"kind": kind}) for role in ("inject", "system", "error") for kind in kinds),
+        )
+    )
+    status, out, err = await cli("import", file)
+    assert (status, out) == (0, "1 chat: 32 rows added, 0 already there, 1 line unreadable.\n")
+    assert "line 1: Its `queue` was left out" in err
+    summary, rows = await crew.summary(), await crew.rows()
+    assert (summary["title"], summary["last_ts"][:4]) == ("two lines", "2025")
+    assert rows[0]["meta"]["imported"] == {"attachments": [pdf]}
+    assert {each["ts"][:4] for each in rows} == {"2025"}
+
+    calls = [f"/fragments/chats/{summary['id']}/calls/{each['meta']['mid']}" for each in rows[8:10]]
+    for path in "/chat/main", "/chat/main?at=1", "/search?q=heron", "/api/export?format=md", *calls:
+        assert (await crew.request("GET", path)).status == 200, path
+    await crew.chat("go on")
+    assert "heron second" in script.prompts[0]
+    assert "heron aside" not in script.prompts[0]
+
+
+async def test_an_import_that_was_cut_is_finished_by_the_next_with_what_waited(crew, script, cli, tmp_path):
+    await crew.create()
+    await crew.note("first")
+    await crew.note("second")
+    await cli("export", tmp_path)
+    await erase(crew)
+    file = tmp_path / "dashboard_main.jsonl"
+    whole = file.read_text()
+    about, first, _ = map(json.loads, whole.splitlines())
+    file.write_text(lines(about | {"notes": []}, first))  # What a crash after the first piece leaves in the store.
+    await cli("import", file)
+    file.write_text(whole)
+    await cli("import", file)
+    assert [note["content"] for note in (await crew.read())["notes"]] == ["first", "second"]
+    assert [each["meta"]["context"] for each in (await crew.chat("go on"))[:2]] == ["delivered"] * 2
+
+
+async def test_an_apps_note_that_a_link_kept_from_the_agent_stays_so_after_an_import(crew, script, cli, tmp_path):
+    token = await apps.install(crew)
+    chat = await crew.ok("POST", "/api/chat/slots", {"name": "main"}, token=token)
+    await crew.ok("POST", "/api/chat/slots/main/note", {"content": "from the app"}, token=token)
+    await crew.gateway.run(chat_handlers.link_slot, GATEWAY, int(chat["id"]), "slack:C1/1")
+    await cli("export", tmp_path)
+    await erase(crew)
+    await cli("import", tmp_path / "dashboard_main.jsonl")
+    assert (await crew.chat("go on"))[0]["content"] == "from the app"
+    assert script.prompts == ["go on"]
