@@ -91,6 +91,16 @@ async def test_an_edit_with_a_mistake_changes_nothing_and_is_not_lost(real_crew)
     assert (await crew.ok("GET", "/api/config"))["agent"]["idle_minutes"] == 3
 
 
+async def test_an_edit_never_undoes_a_change_that_was_made_meanwhile(real_crew):
+    crew = real_crew
+    crew.env |= {"VISUAL": f"sh -c 'printf \"[agent]\\nmax_running = 3\\n\" >> $0' {crew.home.config}"}
+    status, _, err = await crew.cli("config", "edit")
+    assert (status, "changed meanwhile" in err) == (1, True)
+    crew.env |= {"VISUAL": "true"}
+    assert (await crew.cli("config", "edit"))[0] == 0
+    assert "max_running = 3" in crew.home.config.read_text()
+
+
 async def test_restart_succeeds_once_the_new_gateway_answers_and_not_over_a_broken_config(real_crew):
     crew = await real_crew.start()
     started = (await crew.ok("GET", "/api/status"))["start_time"]

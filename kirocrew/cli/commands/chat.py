@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from kirocrew.cli import connection, output
+from kirocrew.cli.parameters import folder_option
 from kirocrew.cli.stdin import text_or_stdin
 
 
@@ -17,7 +18,7 @@ from kirocrew.cli.stdin import text_or_stdin
 @click.argument("message", required=False)
 @click.option("-c", "--chat", help="The chat to send to. It is made if there is none.  [default: a new chat]")
 @click.option("--agent", help="The chat's agent.")
-@click.option("--folder", type=click.Path(file_okay=False, resolve_path=True), help="A new chat's working folder.")
+@folder_option("A new chat's working folder.")
 @output.json_option
 def command(message: str | None, chat: str | None, agent: str | None, folder: str | None, as_json: bool) -> None:
     """Send a message and stream the reply. Exits with 1 unless the turn completes.

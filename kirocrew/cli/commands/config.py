@@ -3,7 +3,9 @@
 import contextlib
 import json
 import tomllib
+import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import click
@@ -54,11 +56,13 @@ def unset(key: str) -> None:
 def edit() -> None:
     """Edit a copy of config.toml in your editor. It replaces the file only once it has no mistake."""
     home = Home.from_environment()
-    draft = home.config.with_suffix(".draft.toml")
     home.create()
+    # Named for what it was copied from, so that an old edit is never taken up over newer settings.
+    original = _contents(home.config)
+    draft = home.config.with_suffix(f".{zlib.crc32(original):08x}.draft.toml")
     if not draft.exists():
         draft.touch(0o600)
-        draft.write_bytes(home.config.read_bytes() if home.config.exists() else b"")
+        draft.write_bytes(original)
     click.edit(filename=str(draft))
     try:
         config.load(draft)
@@ -66,10 +70,16 @@ def edit() -> None:
         raise click.ClickException(
             f"{error.detail}\nNothing changed. Run this again to go on with your edit."
         ) from error
+    if _contents(home.config) != original:
+        raise click.ClickException(f"config.toml was changed meanwhile, and stays so. Your edit is in {draft}.")
     write_private(home.config, draft.read_bytes().decode())
     draft.unlink()
     if gateway := connection.running(home):
         gateway.call("PATCH", "/api/config", {})
+
+
+def _contents(file: Path) -> bytes:
+    return file.read_bytes() if file.exists() else b""
 
 
 def _print(key: str, value: Any, as_json: bool) -> None:
