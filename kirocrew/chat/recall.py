@@ -34,7 +34,8 @@ def newest(db: Db, slot_id: SlotId, limit: int, before: int = rows.NEWEST, after
 def summary(db: Db, slot_id: SlotId) -> Row | None:
     """The newest. One made while an app had the slot may hold that app's notes, so a link makes it lapse."""
     app = db.value("SELECT app FROM slots WHERE id = ?", slot_id)
-    where = "slot_id = ? AND kind = 'summary' AND coalesce(meta ->> 'app', ?) IS ? ORDER BY id DESC LIMIT 1"
+    same_app = "coalesce(json_extract(meta, '$.app'), ?) IS ?"
+    where = f"slot_id = ? AND kind = 'summary' AND {same_app} ORDER BY id DESC LIMIT 1"
     return next(iter(rows.select(db, where, slot_id, app, app)), None)
 
 

@@ -78,7 +78,7 @@ def _work_so_far(db: Db, turn: Turn, request: Row) -> list[str]:
         parts.append(frame("your answer so far", defuse(shown)))
     unknown = rows.select(
         db,
-        "slot_id = ? AND id > ? AND role = ? AND (unfinished OR meta ->> 'status' = 'unknown')"
+        "slot_id = ? AND id > ? AND role = ? AND (unfinished OR json_extract(meta, '$.status') = 'unknown')"
         " ORDER BY id DESC LIMIT ?",
         *(turn.slot_id, request.id, Role.TOOL, MAX_UNKNOWN_CALLS),
     )
