@@ -5,6 +5,10 @@ import pytest
 from support.apps import install
 from support.crew import until
 
+from kirocrew.callers import GATEWAY, Caller, CallerKind
+from kirocrew.chat.model import Mode, Terms
+from kirocrew.dashboard import chat_handlers as chats
+
 
 def said(rows):
     return [(row["role"], row["meta"].get("kind") if row["role"] == "error" else row["content"]) for row in rows]
@@ -213,6 +217,27 @@ async def test_resume_gives_the_request_the_partial_answer_and_the_unknown_calls
     assert "Check before you repeat it" in prompt
     assert "Stopped" not in prompt
     assert [line["via"] for line in crew.audit("continue")] == ["dashboard"] * 2
+
+
+async def test_an_agent_cannot_continue_a_request_that_had_to_ask_into_the_chats_trust(crew, script):
+    slot_id = int((await crew.create())["id"])
+    await crew.ok("POST", "/api/chat/mode", {"slot": "main", "mode": "trust"})
+    await crew.gateway.run(chats.send_to_slot, GATEWAY, slot_id, "a job's words", terms=Terms(mode=Mode.NORMAL))
+    await crew.settled()
+    script.then({"tool": "rm", "ask": True})
+    agent = Caller(CallerKind.AGENT, str(slot_id), slot_id=slot_id)
+    await crew.gateway.run(chats.continue_slot_turn, agent, slot_id, "session_continue")
+    assert (await crew.reaches("needs_approval", "idle"))["state"] == "needs_approval"
+
+
+async def test_a_chat_whose_folder_or_agent_has_gone_can_be_saved_with_them_unchanged(crew, script, tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    await crew.set({"agents.other.command": script.command})
+    await crew.create(agent="other", folder=str(folder))
+    await crew.set({"agents.other": None})
+    folder.rmdir()
+    form = {"title": "Saved", "agent": "other", "folder": str(folder)}
+    assert (await crew.ok("PATCH", "/api/chat/slots/main", form))["title"] == "Saved"
 
 
 async def test_resume_is_refused_by_code_while_it_cannot_be(crew, script):

@@ -61,7 +61,7 @@ def continue_slot_turn(
         turn_stop.lift(tx, caller, slot)
     armed.take(tx, slot.id)
     audit.record(tx, "continue", caller, slot.name, via=via)
-    message = Message(f"{_HEADINGS[cause]}\n{_INSTRUCTION}", origin, Role.INJECT, kind, meta, _terms(last))
+    message = Message(f"{_HEADINGS[cause]}\n{_INSTRUCTION}", origin, Role.INJECT, kind, meta, _terms(caller, last))
     return open_turn(tx, slot.id, message, last.request_row, attended=caller.is_person)
 
 
@@ -85,9 +85,10 @@ def _continuable(tx: Tx, caller: Caller, slot: Slot) -> Turn:
     return last
 
 
-def _terms(last: Turn) -> Terms:
+def _terms(caller: Caller, last: Turn) -> Terms:
     if last.ending is Ending.COMPLETED:
-        return Terms()
+        # The job is over, and its grant with it. Only a person can give its request the chat's own mode.
+        return Terms(mode=Mode.NORMAL if last.mode and not caller.is_person else None)
     # After a restart approvals wait for a person, whatever the job declared.
     restarted = last.ending is Ending.GATEWAY_RESTART_INTERRUPTION
     mode = Mode.NORMAL if restarted and last.mode else last.mode

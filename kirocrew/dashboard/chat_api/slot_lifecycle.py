@@ -68,8 +68,8 @@ def create_slot(tx: Tx, caller: Caller, request: NewSlot) -> Slot:
 
 def update_slot(tx: Tx, caller: Caller, slot_id: SlotId, edit: SlotEdit) -> None:
     slot = ownership.by_id(tx, caller, slot_id)
-    agent = slot.agent if edit.agent is None else checked_agent(tx, edit.agent)
-    folder = slot.folder if edit.folder is None else checked_folder(tx, caller, edit.folder)
+    agent = slot.agent if edit.agent in (None, slot.agent) else checked_agent(tx, edit.agent or "")
+    folder = slot.folder if edit.folder in (None, slot.folder) else checked_folder(tx, caller, edit.folder or "")
     if (agent, folder) != (slot.agent, slot.folder):
         if turns.open_in(tx, slot.id):
             raise ApiError(Code.SLOT_RUNNING)
