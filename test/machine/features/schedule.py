@@ -2,9 +2,9 @@
 
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
+
 from kirocrew.schedule import history, operations
 from kirocrew.schedule.requests import NewJob
-
 from machine.base import PERSON, batched, names, picks
 from machine.features import turns
 
