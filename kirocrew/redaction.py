@@ -230,7 +230,7 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
     """`known` holds exact secrets to take out too, such as a configured key of no known format."""
     for secret in _usable(known) if known else ():
         text = text.replace(secret, CREDENTIAL)
-    for rule in _RULES:
+    for rule in _RULES if text else ():
         text = rule.apply(text)
     return text
 

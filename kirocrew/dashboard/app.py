@@ -50,7 +50,7 @@ def make_app(gateway: Gateway) -> web.Application:
                 access.identify(gateway, request)  # Which routes exist is nothing for a stranger.
             return await handler(request)
         except Exception as error:  # noqa: BLE001 - each becomes a coded answer
-            return _error_response(gateway, request, _coded(gateway, error))
+            return _error_response(gateway, request, _coded(gateway, request, error))
 
     app = web.Application(middlewares=[guard])
     app.on_response_prepare.append(_add_safe_headers)
@@ -81,12 +81,14 @@ async def _add_safe_headers(request: web.Request, response: web.StreamResponse) 
         response.headers.setdefault(name, value)
 
 
-def _coded(gateway: Gateway, error: Exception) -> ApiError:
+def _coded(gateway: Gateway, request: web.Request, error: Exception) -> ApiError:
     if isinstance(error, ApiError):
         return error
     if isinstance(error, web.HTTPClientError):
         allowed = {"Allow": error.headers[hdrs.ALLOW]} if hdrs.ALLOW in error.headers else {}
         return ApiError(_HTTP_CODES.get(error.status, Code.BAD_REQUEST), headers=allowed)
+    if isinstance(error, ConnectionError) and (request.transport is None or request.transport.is_closing()):
+        return ApiError(Code.BAD_REQUEST, "the client hung up")
     log().error("request_failed", exc_info=error)
     return storage_error(error, gateway.home.store) or ApiError(Code.INTERNAL_ERROR)
 

@@ -19,6 +19,9 @@ from kirocrew.store import Store
 
 MAX_FRAMES = 4096
 MAX_BYTES = 6_000_000
+MAX_UNREAD_CHANGES = 100
+
+Change = events.SlotChanged | events.WaitingChanged
 
 
 class Frame(Struct, frozen=True, gc=False):
@@ -36,14 +39,15 @@ class Feed:
 
     def __init__(self, store: Store) -> None:
         # Each process starts far from every other, so a number from before a restart finds nothing.
-        self.n = secrets.randbits(51)
+        self._n = secrets.randbits(51)
         self._store = store
         self._frames: deque[Frame] = deque()
         self._bytes = 0
+        self._changes: dict[Change, None] = {}
         self._news = asyncio.Event()
         subscribe = store.events.subscribe
-        subscribe(events.SlotChanged, self._slot_changed)
-        subscribe(events.WaitingChanged, self._waiting_changed)
+        subscribe(events.SlotChanged, self._changed)
+        subscribe(events.WaitingChanged, self._changed)
         subscribe(events.RowAdded, self._row_added)
         subscribe(events.RowChanged, self._row_changed)
         subscribe(events.TextStreamed, self._text)
@@ -58,9 +62,15 @@ class Feed:
         subscribe(notifications.Notified, lambda event: self.add("notification", event.notification, app=event.app))
         subscribe(notifications.NotificationsRead, self._notifications_read)
 
+    @property
+    def n(self) -> int:
+        """The newest frame's number."""
+        self._read_changes(leave=0)
+        return self._n
+
     def add(self, kind: str, data: object, slot_id: SlotId | None = None, app: str | None = None) -> None:
-        self.n += 1
-        frame = Frame(self.n, kind, slot_id, app, encode(kind, data, self.n))
+        self._n += 1
+        frame = Frame(self._n, kind, slot_id, app, encode(kind, data, self._n))
         self._frames.append(frame)
         self._bytes += len(frame.json)
         while len(self._frames) > MAX_FRAMES or (self._bytes > MAX_BYTES and len(self._frames) > 1):
@@ -89,6 +99,21 @@ class Feed:
         found = (slots.find(self._store.db, slot_id) for slot_id in {frame.slot_id for frame in frames} if slot_id)
         reached = {slot.id for slot in found if slot and caller.reaches(slot.id, slot.app, slot.session)}
         return self.n, [f for f in frames if f.slot_id in reached or (f.app is not None and f.app == caller.app)]
+
+    def _changed(self, change: Change) -> None:
+        """What changed is read from the store only when somebody looks, and then once, however often it changed."""
+        self._changes[change] = None
+        self._read_changes(leave=MAX_UNREAD_CHANGES)
+        self._news.set()
+
+    def _read_changes(self, leave: int) -> None:
+        while len(self._changes) > leave:
+            change = next(iter(self._changes))
+            del self._changes[change]
+            if isinstance(change, events.SlotChanged):
+                self._slot_changed(change)
+            else:
+                self._waiting_changed(change)
 
     def _slot_changed(self, event: events.SlotChanged) -> None:
         default = catalog.default(self._store.config.settings)

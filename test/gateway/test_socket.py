@@ -1,5 +1,7 @@
 """The WebSocket's frames, and catching up after a gap."""
 
+from socket import create_connection
+
 
 async def frames_until(socket, kind):
     frames = [await socket.receive_json()]
@@ -47,3 +49,13 @@ async def test_a_client_catches_up_from_its_snapshot_and_is_told_when_it_cannot(
     await crew.restart()
     async with crew.socket(f"?after={n}") as socket:
         assert [frame["type"] for frame in await frames_until(socket, "slots")] == ["resync", "slots"]
+
+
+async def test_a_client_that_hangs_up_during_the_handshake_is_no_fault_of_the_gateway(crew, caplog):
+    upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: " + "A" * 22
+    request = f"GET /api/ws HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {crew.token}\r\n{upgrade}==\r\n\r\n"
+    for _ in range(5):
+        with create_connection(("127.0.0.1", crew.port)) as client:
+            client.sendall(request.encode())
+    await crew.create()
+    assert caplog.text == ""
