@@ -86,6 +86,7 @@ def spawn_in(tx: Tx, caller: Caller, parent_id: SlotId, task: str, agent: str = 
         depth=depth,
         standalone=standalone,
         owed_to=None if standalone else parent.id,
+        runs=" ".join(subagents.runs_in(turn.job)) if turn and not above else "",
         mode=bound_by.mode if bound_by else None,
         time_limit=bound_by.time_limit if bound_by else None,
         started_at=tx.now,

@@ -6,13 +6,16 @@ from msgspec import Struct
 
 from kirocrew.chat import approvals, rows, slots, views
 from kirocrew.chat.events import SlotChanged
-from kirocrew.chat.model import Mode, Terms
+from kirocrew.chat.model import Mode, Terms, Turn
 from kirocrew.clock import iso
 from kirocrew.events import Event
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Record, Tx, columns
 
 MAX_RESULT = 100_000
+
+RUN = "cron:"
+"""Begins the tag of a cron run, which lasts until its sub-agents' synthesis. That turn's `job` lists all such tags."""
 
 
 class State(enum.StrEnum):
@@ -32,6 +35,7 @@ class Subagent(Record, frozen=True):
     parent: int | None
     depth: int
     owed_to: SlotId | None
+    runs: str
     mode: Mode | None
     time_limit: float | None
     state: State
@@ -92,6 +96,22 @@ def owed(db: Db, slot_id: SlotId) -> list[Subagent]:
 def awaited(db: Db, slot_id: SlotId) -> int:
     """How many results the slot is still to get, ready or not."""
     return int(db.value("SELECT count(*) FROM subagents WHERE owed_to = ?", slot_id))
+
+
+def runs_in(job: str) -> list[str]:
+    return [tag for tag in job.split() if tag.startswith(RUN)]
+
+
+def runs_waiting_after(db: Db, turn: Turn) -> set[str]:
+    """The runs whose results are still to come once this turn has completed."""
+    sql = "SELECT runs FROM subagents WHERE owed_to = ? AND synthesis IS NOT ?"
+    return {tag for runs in db.column(sql, turn.slot_id, turn.request_row) for tag in runs.split()}
+
+
+def stop_waiting(tx: Tx, slot_id: SlotId, tag: str) -> None:
+    """The results still go to the chat, but no longer as that run's."""
+    sql = "UPDATE subagents SET runs = trim(replace(' ' || runs || ' ', ?, ' ')) WHERE owed_to = ? AND runs != ''"
+    tx.run(sql, f" {tag} ", slot_id)
 
 
 def touch(tx: Tx, subagent_id: int, chat_id: SlotId) -> None:

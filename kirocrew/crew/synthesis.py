@@ -8,6 +8,7 @@ from kirocrew.crew import subagents
 from kirocrew.crew.subagents import State, Subagent
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_runner.frames import defuse, frame
+from kirocrew.events import Event
 from kirocrew.store import Tx
 
 MAX_CHARACTERS = 60_000
@@ -22,6 +23,12 @@ _ADVICE = {
     State.CANCELLED: "Do not start it again unless you are asked to.",
     State.INTERRUPTED: "Part of its work may be done. Check before you repeat it.",
 }
+
+
+class Forgone(Event, frozen=True):
+    """The results that the runs in `job` waited for have gone with a turn that is not theirs."""
+
+    job: str
 
 
 def open_turn(tx: Tx, slot: Slot, results: list[Subagent]) -> None:
@@ -43,6 +50,12 @@ def add_to_context(tx: Tx, slot: Slot, turn: Turn, results: list[Subagent]) -> N
         context.insert(tx, slot, entry, "none", "queued")
     context.claim(tx, slot, turn.id)
     tx.run("UPDATE subagents SET owed_to = NULL WHERE owed_to = ?", slot.id)
+    if others := _runs(results) - set(turn.job.split()):
+        tx.emit(Forgone(" ".join(sorted(others))))
+
+
+def _runs(results: list[Subagent]) -> set[str]:
+    return {tag for agent in results for tag in agent.runs.split()}
 
 
 def _reports(results: list[Subagent]) -> list[str]:
@@ -62,4 +75,4 @@ def _terms(tx: Tx, slot: Slot, results: list[Subagent]) -> Terms:
     if own := subagents.working_in(tx, slot.id):
         return own.terms
     declared = [agent.mode for agent in results if agent.mode]
-    return Terms(mode=approvals.least(slot.mode, *declared) if declared else None)
+    return Terms(" ".join(sorted(_runs(results))), approvals.least(slot.mode, *declared) if declared else None)

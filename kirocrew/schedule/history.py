@@ -4,6 +4,7 @@ import enum
 from typing import NewType
 
 from kirocrew.chat.endings import WORDS, Ending
+from kirocrew.crew import subagents
 from kirocrew.errors import N_
 from kirocrew.ids import SlotId
 from kirocrew.schedule.jobs import Job, JobId, JobsChanged
@@ -47,6 +48,7 @@ class Reason(enum.StrEnum):
     QUEUE_FULL = "queue_full"
     UNQUEUED = "unqueued"
     WITHDRAWN = "withdrawn"
+    NO_SYNTHESIS = "no_synthesis"
     APP_NOT_ALLOWED = "app_not_allowed"
     COMMAND_FAILED = "command_failed"
     COMMAND_TIMEOUT = "command_timeout"
@@ -62,6 +64,7 @@ _WORDS: dict[str, str] = {
     Reason.QUEUE_FULL: N_("The chat's queue is full."),
     Reason.UNQUEUED: N_("Its message was removed from the chat's queue."),
     Reason.WITHDRAWN: N_("The job was paused or changed while its message waited in the queue."),
+    Reason.NO_SYNTHESIS: N_("Another turn in its chat failed, so its sub-agents' results went with the next one."),
     Reason.APP_NOT_ALLOWED: N_("Its app is disabled, or no longer has the cron permission."),
     Reason.COMMAND_FAILED: N_("The command failed."),
     Reason.COMMAND_TIMEOUT: N_("The command reached its time limit."),
@@ -91,8 +94,8 @@ class Run(Record, frozen=True):
 
     @property
     def tag(self) -> str:
-        """What its queued message and its turns, resumed ones too, carry as their `job`."""
-        return f"cron:{self.job_id}:{self.id}"
+        """What its queued message and its turns, resumes and syntheses too, carry in their `job`."""
+        return f"{subagents.RUN}{self.job_id}:{self.id}"
 
 
 def explain(reason: Reason | Ending | str) -> str:
@@ -107,12 +110,13 @@ def find(db: Db, run_id: int) -> Run | None:
     return next(iter(select(db, "id = ?", run_id)), None)
 
 
-def tagged(db: Db, tag: str) -> Run | None:
-    return find(db, int(tag.rpartition(":")[2])) if tag.startswith("cron:") else None
+def tagged(db: Db, job: str) -> list[Run]:
+    """The runs that a turn or a message with this `job` works for. Only a synthesis can have several."""
+    return [run for tag in subagents.runs_in(job) if (run := find(db, int(tag.rpartition(":")[2])))]
 
 
 def live(db: Db, job_id: JobId) -> list[Run]:
-    """Queued, running, or waiting for an automatic resume."""
+    """Queued, running, or waiting for an automatic resume or for its sub-agents."""
     return select(db, "job_id = ? AND ended_at IS NULL", job_id)
 
 

@@ -18,12 +18,12 @@ _DEFAULTS = {"agent": "", "slot": "", "deliver_to": "", "mode": "", "time_limit"
 def register(events: Events) -> None:
     events.react(apps.AppInstalled, _installed)
     events.react(apps.AppEnabled, _enabled)
-    events.react(apps.AppDisabled, lambda tx, event: _withdraw_queued(tx, event.name))
+    events.react(apps.AppDisabled, lambda tx, event: _outdate_queued(tx, event.name))
     events.react(apps.AppRemoved, _removed)
 
 
 def _installed(tx: Tx, event: apps.AppInstalled) -> None:
-    _withdraw_queued(tx, event.name)  # They were queued under the old permissions.
+    _outdate_queued(tx, event.name)  # They were queued under the old permissions.
     if event.enabled:
         _declare(tx, event.manifest)
 
@@ -62,9 +62,9 @@ def _declare_one(tx: Tx, app: Caller, fields: dict[str, Any], known: dict[str, j
     return job.name
 
 
-def _withdraw_queued(tx: Tx, app: str) -> None:
+def _outdate_queued(tx: Tx, app: str) -> None:
     for job in jobs.select(tx, "app = ? AND id IN (SELECT job_id FROM cron_runs WHERE ended_at IS NULL)", app):
-        operations.withdraw_queued(tx, job)
+        operations.outdate_queued(tx, job)
 
 
 def _removed(tx: Tx, event: apps.AppRemoved) -> None:

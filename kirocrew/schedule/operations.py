@@ -7,6 +7,7 @@ from kirocrew.callers import Caller, CallerKind
 from kirocrew.chat import notifications
 from kirocrew.chat.endings import Ending
 from kirocrew.chat.model import Mode
+from kirocrew.crew import subagents
 from kirocrew.dashboard import chat_handlers
 from kirocrew.dashboard.chat_api import ownership
 from kirocrew.errors import N_, ApiError, Code
@@ -72,7 +73,7 @@ def edit(tx: Tx, caller: Caller, job_id: int, request: JobEdit) -> Job:
         if job.schedule != old.schedule:
             jobs.plan(tx, job)
         if changes.keys() & _SHAPE_A_MESSAGE:
-            withdraw_queued(tx, job)
+            outdate_queued(tx, job)
         if changes.keys() & {"agent", "folder"} and (own := chats.reachable(tx, job, job.own_slot_id)):
             change = chat_handlers.SlotEdit(agent=changes.get("agent"), folder=changes.get("folder"))
             chat_handlers.update_slot(tx, author, own.id, change)
@@ -89,7 +90,7 @@ def enable(tx: Tx, caller: Caller, job_id: int, enabled: bool) -> Job:
         jobs.plan(tx, jobs.get(tx, job.id))
         audit.record(tx, "cron_enabled" if enabled else "cron_paused", caller, job=str(job.id))
     if not enabled:
-        withdraw_queued(tx, job)
+        _withdraw_queued(tx, job)
     return jobs.get(tx, job.id)
 
 
@@ -120,18 +121,27 @@ def delete(tx: Tx, caller: Caller, job_id: int) -> None:
     tx.run("DELETE FROM cron_jobs WHERE id = ?", job.id)
     tx.touch(jobs.JobsChanged())
     for run in unfinished:
-        if slot := chats.reachable(tx, job, run.slot_id):
-            chat_handlers.cancel_resume(tx, caller, slot.id)
+        assert run.slot_id
+        subagents.stop_waiting(tx, run.slot_id, run.tag)
+        if runs.has_the_turn(tx, run) and chats.reachable(tx, job, run.slot_id):
+            chat_handlers.cancel_resume(tx, caller, run.slot_id)
     audit.record(tx, "cron_deleted", caller, job=str(job.id))
 
 
-def withdraw_queued(tx: Tx, job: Job) -> None:
+def outdate_queued(tx: Tx, job: Job) -> None:
+    """For a job whose words or rights have changed. A one-off has no next run to make up for it, so it is due again."""
+    if job.at and job.enabled and any(run.status is Status.QUEUED for run in history.live(tx, job.id)):
+        jobs.update(tx, job.id, next_run_at=job.at)
+    _withdraw_queued(tx, job)
+
+
+def _withdraw_queued(tx: Tx, job: Job) -> None:
     for run in history.live(tx, job.id):
         runs.withdraw(tx, run, Reason.WITHDRAWN)
 
 
 def _end_outside_turns(tx: Tx, job: Job) -> None:
-    withdraw_queued(tx, job)
+    _withdraw_queued(tx, job)
     for run in history.live(tx, job.id):
         if run.slot_id is None:
             runs.end(tx, run, Status.STOPPED, Ending.STOPPED)

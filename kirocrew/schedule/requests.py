@@ -22,13 +22,13 @@ class When(validators.Request):
     """
 
     cron: Short | None = None
-    every: Annotated[int, Meta(ge=1, le=10 * 366 * 86_400)] | None = None
+    every: Annotated[float, Meta(ge=1, le=10 * 366 * 86_400, multiple_of=1)] | None = None
     at: Short | float | None = None
     timezone: Short | None = None
 
     def schedule(self, old: timing.Schedule | None = None) -> timing.Schedule:
         """What this leaves unsaid is as in `old`."""
-        times = self.cron, self.every, self.at
+        times = self.cron, int(self.every or 0) or None, self.at
         if old and not any(times):
             times = old.cron, old.every, old.at
         return timing.parse(*times, old.timezone if old and self.timezone is None else self.timezone or "")

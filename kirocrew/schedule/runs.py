@@ -1,10 +1,11 @@
 """A run from its start to its end. A message goes through the chat's own rules; there is no turn loop here."""
 
 from kirocrew import apps
-from kirocrew.chat import queue, slots
+from kirocrew.chat import armed, queue, slots, turns
 from kirocrew.chat.endings import Ending
 from kirocrew.chat.model import Mode, Slot, Terms
 from kirocrew.chat.recall import clip
+from kirocrew.crew import subagents
 from kirocrew.dashboard import chat_handlers
 from kirocrew.errors import N_
 from kirocrew.events import Event
@@ -77,6 +78,10 @@ def end(tx: Tx, run: Run, status: Status, reason: str = "", detail: str = "", ou
     destination = job.deliver_to if job.deliver_to != run.slot_id else None
     if run.slot_id is None and output.strip():
         destination = job.deliver_to or job.slot_id or chats.own(tx, job).id
+    if slot:
+        subagents.stop_waiting(tx, slot.id, run.tag)
+    if slot and not job.caller.reaches(slot.id, slot.app, slot.session):  # Its app has lost the chat meanwhile.
+        detail = output = ""
     if slot and slot.private:  # Its text stays out of the history, but for as long as a delivery takes.
         detail, output = "", output if destination else ""
     output = clip(output, history.MAX_OUTPUT) if output.strip() else ""
@@ -94,8 +99,18 @@ def end(tx: Tx, run: Run, status: Status, reason: str = "", detail: str = "", ou
 def withdraw(tx: Tx, run: Run, reason: Reason) -> None:
     """Takes a run that still waits in a chat's queue out of it."""
     if run.status is Status.QUEUED and run.slot_id and run.queue_id:
-        end(tx, run, Status.SKIPPED, reason)
+        run = end(tx, run, Status.SKIPPED, reason)
         queue.remove(tx, slots.get(tx, run.slot_id), run.queue_id)
+        if reason is not Reason.WITHDRAWN:  # Otherwise it was the job that somebody acted on.
+            _tell_if_last(tx, jobs.get(tx, run.job_id), run)
+
+
+def has_the_turn(db: Db, run: Run) -> bool:
+    """Whether its chat's latest turn is its own, and is open or about to be resumed."""
+    slot = slots.find(db, run.slot_id) if run.slot_id else None
+    if slot is None or (last := turns.find(db, slot.last_turn)) is None:
+        return False
+    return run.tag in last.job.split() and (last.ending is None or armed.find(db, slot.id) is not None)
 
 
 def _fire(tx: Tx, job: Job) -> None:
@@ -107,7 +122,11 @@ def _fire(tx: Tx, job: Job) -> None:
     if several:
         history.add_skip(tx, job, Cause.SCHEDULE, due_at, Reason.MISSED)
     run = start(tx, job, Cause.CATCH_UP if several or tx.now - due_at > LATE_SECONDS else Cause.SCHEDULE, due_at)
-    if following is None and run.status is Status.SKIPPED:
+    _tell_if_last(tx, job, run)
+
+
+def _tell_if_last(tx: Tx, job: Job, run: Run) -> None:
+    if job.at and run.status is Status.SKIPPED and run.cause is not Cause.MANUAL:
         results.tell_owner(tx, job, "cron_skipped", SKIPPED_FOR_GOOD, history.explain(run.reason))
 
 

@@ -57,6 +57,27 @@ async def test_stop_takes_a_queued_run_out_and_later_ones_are_skipped_until_a_pe
     assert (await job.run())["status"] == "ok"
 
 
+async def test_a_one_off_in_a_queue_follows_an_edit_and_is_not_dropped_in_silence(crew, script):
+    async def queued():
+        return [item["content"] for item in (await crew.read())["queue"]]
+
+    script.then({"wait": "never"})
+    await crew.send("long task")
+    job = await add(crew, slot="main", at=crew.clock.now() + HOUR)
+    await job.come_due()
+    await job.edit(message="Write it in French")
+    assert await until(queued) == ["Write it in French"]
+    await crew.act("stop")
+    assert await job.outcomes() == [("skipped", "withdrawn"), ("skipped", "chat_stopped")]
+    assert await kinds(crew) == ["cron_skipped"]
+
+
+async def test_an_interval_is_a_whole_number_of_seconds_however_json_writes_it(crew):
+    job = await add(crew, every=3600.0)
+    assert (await job.read())["schedule"] == "Every hour"
+    assert (await crew.request("PATCH", job.path, {"every": 1.5})).refusal == (400, "invalid_field")
+
+
 async def test_closing_its_stopped_chat_does_not_start_a_job_again(crew, script):
     script.then({"wait": "never"})
     job = await add(crew)

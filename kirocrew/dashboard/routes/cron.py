@@ -4,11 +4,10 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from kirocrew.crew.mates import ChatRenewed
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import APPS, OWNER, Ok, route
 from kirocrew.gateway import Gateway
-from kirocrew.schedule import history, jobs, operations, reactions, views
+from kirocrew.schedule import history, jobs, operations, views
 from kirocrew.schedule.codes import CronCode
 from kirocrew.schedule.requests import JobEdit, NewJob, Switch, When
 from kirocrew.schedule.scheduler import Scheduler
@@ -29,7 +28,6 @@ class Started(Struct):
 def attach(gateway: Gateway) -> None:
     Scheduler(gateway).attach()
     gateway.events.subscribe(jobs.JobsChanged, lambda _: gateway.feed.add("cron_changed", {}))
-    gateway.events.react(ChatRenewed, lambda tx, event: reactions.follow_chat(tx, event.old, event.new))
 
 
 def job_id(call: Call) -> int:

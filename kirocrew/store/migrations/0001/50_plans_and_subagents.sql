@@ -22,6 +22,7 @@ CREATE TABLE subagents (
     standalone  INTEGER NOT NULL,                 -- started with no chat named, so its result is only fetched
     owed_to     INTEGER,                          -- the slot that is still to get its result
     synthesis   INTEGER,                          -- the opening row of the synthesis that carries it there
+    runs        TEXT NOT NULL,                    -- the tags of the cron runs that wait for that, between spaces
     mode        TEXT,                             -- the terms of the turn that started it
     time_limit  REAL,
     state       TEXT NOT NULL DEFAULT 'running',
