@@ -14,9 +14,11 @@ from kirocrew.chat.model import Mode, Terms
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership, validators
 from kirocrew.dashboard.chat_api.slot_lifecycle import Folder, Name
+from kirocrew.dashboard.chat_runner.frames import defuse
 from kirocrew.errors import N_, ApiError, Code, ErrorCode
 from kirocrew.events import Event
 from kirocrew.ids import SlotId
+from kirocrew.redaction import redact
 from kirocrew.store import Db, Record, Tx, columns
 
 MAX_NAME = 64
@@ -184,7 +186,7 @@ def send_from_agent(tx: Tx, caller: Caller, slot_id: SlotId, name: str, message:
     origin = slots.get(tx, slot_id).name
     audit.record(tx, "mate_message", caller, origin, to=slots.get(tx, mate.slot_id).name)
     sender = Caller(CallerKind.AGENT, caller.name, slot_id=mate.slot_id)
-    text = f"[From the agent of the chat {origin}]\n{message}"
+    text = f"[From the agent of the chat {origin}]\n{defuse(redact(message))}"
     return chats.send_to_slot(tx, sender, mate.slot_id, text, terms=Terms(mode=Mode.NORMAL))
 
 
