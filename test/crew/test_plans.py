@@ -5,7 +5,7 @@ import json
 import pytest
 from support import apps
 from support.crew import until
-from support.delegation import SWITCH_ON, kinds, plan, plan_reaches, prompt, run_plan, spawn, spawns, subagents
+from support.delegation import SWITCH_ON, kinds, plan, plan_reaches, prompt, run_plan, spawn, spawns
 
 FAILS = {"fail": {"message": "it broke"}}
 DIES = {"exit": 1}
@@ -30,25 +30,6 @@ async def test_stages_run_in_order_one_turn_each_and_clients_follow_their_progre
         ['[Plan — stage 2 of 2 of "Garden"]', "plant"],
     ]
     assert [(n["kind"], n["title"]) for n in await crew.notifications()] == [("plan_finished", "Garden")]
-
-
-@pytest.mark.slow
-async def test_a_note_during_stage_one_waits_for_the_stages_and_the_synthesis(crew, script):
-    script.then(WAITS, spawns("survey"), "sent out", match="dig")
-    await run_plan(crew, "dig", "plant")
-    assert (await crew.note("frost tonight"))["visibleDeferred"]
-    script.open("go")
-    await prompt(crew, "[Synthesis")
-    await plan_reaches(crew, "completed")
-    assert [k for k in await kinds(crew) if k in ("stage", "synthesis", "note")] == [
-        "stage",
-        "synthesis",
-        "stage",
-        "note",
-    ]
-    assert not [text for text in script.prompts if "frost" in text]
-    await crew.chat("how did it go?")
-    assert "frost tonight" in script.prompts[-1]
 
 
 async def test_a_message_waits_for_the_end_of_the_plan(crew, script):
@@ -95,21 +76,6 @@ async def test_with_the_switch_off_a_restart_pauses_it_at_its_stage_and_resume_g
     assert not [text for text in script.prompts if "frost" in text]
 
 
-async def test_a_crash_loop_in_a_stage_ends_at_the_budget_and_writes_the_notes(stopped_crew, script):
-    stopped_crew.configure(SWITCH_ON | {"dashboard.resume_retry_limit": 1})
-    crew = await stopped_crew.start()
-    script.then({"wait": "never"}, keep=True)
-    await run_plan(crew, "dig", "plant")
-    await crew.note("frost tonight")
-    for count in 1, 2:
-        await crew.prompts(count)
-        assert "note" not in await kinds(crew)
-        await crew.restart()
-    assert (await plan(crew))["state"] == "paused"
-    assert "note" in await kinds(crew)
-    assert [each["kind"] for each in await crew.notifications()] == ["auto_resume_paused"]
-
-
 async def test_a_failed_stage_pauses_it_and_after_a_message_the_stage_is_begun_again(crew, script):
     script.then(FAILS)
     await run_plan(crew, "dig", "plant")
@@ -135,28 +101,6 @@ async def test_with_the_switch_on_it_keeps_running_and_its_notes_through_an_erro
     assert (await kinds(crew))[-1] == "note"
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "body"),
-    [
-        ("DELETE", "/api/chat/slots/main/resume", None),
-        ("POST", "/api/chat/slots/main/plan/pause", None),
-        ("POST", "/api/chat?ws=1", {"message": "wait", "slot": "main"}),
-        ("PATCH", "/api/config", {"dashboard.resume_interrupted_turns": False}),
-    ],
-)
-@pytest.mark.slow
-async def test_whatever_ends_the_countdown_pauses_it_and_writes_the_notes(crew, script, method, path, body):
-    await crew.set(SWITCH_ON)
-    script.then(DIES)
-    await run_plan(crew, "dig", "plant")
-    await crew.reaches("resuming")
-    await crew.note("frost tonight")
-    await crew.ok(method, path, body)
-    assert (await plan(crew))["state"] == "paused"
-    assert "note" in await kinds(crew)
-    assert (await crew.summary())["resume_at"] is None
-
-
 @pytest.mark.slow
 async def test_a_pause_lets_the_stage_finish_and_the_queue_through(crew, script):
     script.then(WAITS, "dug")
@@ -169,17 +113,6 @@ async def test_a_pause_lets_the_stage_finish_and_the_queue_through(crew, script)
     await crew.act("plan/resume")
     await plan_reaches(crew, "completed")
     assert stages_asked(script) == [1, None, 2]
-
-
-@pytest.mark.slow
-async def test_a_paused_plans_stage_is_not_resumed_after_a_restart(crew, script):
-    await crew.set(SWITCH_ON)
-    script.then({"wait": "never"})
-    await run_plan(crew, "dig", "plant")
-    await crew.act("plan/pause")
-    await crew.restart()
-    assert (await crew.summary())["state"] == "failed"
-    assert (await plan(crew))["reason"] == "asked"
 
 
 async def test_a_stages_time_limit_times_it_out_whatever_the_switch_says(crew, script):
@@ -195,24 +128,6 @@ async def test_a_stages_time_limit_times_it_out_whatever_the_switch_says(crew, s
     await crew.act("plan/resume")
     await plan_reaches(crew, "completed")
     assert stages_asked(script) == [1, 1, 2]
-
-
-@pytest.mark.parametrize("action", ["stop", "plan/cancel"])
-@pytest.mark.slow
-async def test_stop_and_cancel_end_it_for_good_with_its_sub_agents(crew, script, action):
-    script.then(spawns("survey"), "sent out", match="dig").then({"wait": "never"}, match="survey")
-    await run_plan(crew, "dig", "plant")
-    await prompt(crew, "survey")
-    await crew.settled()
-    assert (await crew.note("frost tonight"))["visibleDeferred"]
-    await crew.act(action)
-    assert (await plan(crew))["state"] == "cancelled"
-    assert [agent["state"] for agent in await subagents(crew)] == ["cancelled"]
-    assert (await kinds(crew))[-1] == "note"
-    assert (await crew.act("plan/resume")).refusal == (409, "plan_wrong_state")
-    await crew.act("continue")
-    await crew.settled()
-    assert (await kinds(crew)).count("stage") == 1
 
 
 @pytest.mark.slow

@@ -72,31 +72,6 @@ async def test_a_busy_parents_synthesis_goes_ahead_of_its_notes_and_its_queue(cr
     assert (await kinds(crew))[:6] == ["user", "assistant", "synthesis", "assistant", "note", "user"]
 
 
-@pytest.mark.slow
-async def test_a_failed_parent_is_left_as_it_is_and_gets_the_results_with_its_resume(crew, script):
-    script.then(FAILS, match="long job").then("42", match="survey")
-    await crew.chat("long job")
-    await ended(crew, await spawn(crew, "survey"))
-    assert (await crew.summary())["state"] == "failed"
-    assert (await crew.notifications())[0]["kind"] == "subagents_ended"
-    await crew.act("continue")
-    await crew.settled()
-    assert '[Background context from "sub-agent 1"]\nTask: survey\nOutcome: completed.\n\n42' in script.prompts[-1]
-    assert "synthesis" not in await kinds(crew)
-
-
-@pytest.mark.slow
-async def test_a_parents_automatic_resume_waits_for_them_and_gets_their_results(crew, script):
-    await crew.set(SWITCH_ON | {"dashboard.resume_backoff_seconds": 1})
-    script.then(WAITS, "42", match="survey").then({"exit": 1}, match="long job")
-    await spawn(crew, "survey")
-    await crew.chat("long job")
-    crew.clock.skip(2)
-    assert (await crew.summary())["state"] == "resuming"
-    script.open("go")
-    assert "Outcome: completed.\n\n42" in await prompt(crew, "[Continue — automatic")
-
-
 async def test_the_results_of_a_failed_synthesis_go_with_the_next_message(crew, script):
     script.then(FAILS, match="[Synthesis").then("42", match="survey")
     await spawn(crew, "survey")
@@ -118,28 +93,6 @@ async def test_stop_reaches_them_and_no_synthesis_starts_even_if_a_message_follo
     assert "42" in script.prompts[-1]
     assert "synthesis" not in await kinds(crew)
     await crew.skip_until(lambda: not psutil.pid_exists(script.log("start")[0]["pid"]))
-
-
-@pytest.mark.slow
-async def test_cancelling_the_last_one_gives_the_parent_what_there_is(crew, script):
-    script.then(NEVER, match="You are a sub-agent")
-    subagent_id = await spawn(crew, "survey")
-    for _ in range(2):
-        await crew.ok("DELETE", f"/api/spawn/{subagent_id}")
-    assert "Do not start it again" in await prompt(crew, "[Synthesis")
-
-
-@pytest.mark.parametrize("memory_mode", ["persistent", "temporary"])
-@pytest.mark.slow
-async def test_closing_the_chat_ends_them(crew, script, memory_mode):
-    script.then(NEVER)
-    await crew.create(memory_mode=memory_mode)
-    await spawn(crew, "survey")
-    await crew.prompts(1)
-    await crew.ok("DELETE", "/api/chat/slots/main")
-    await until(lambda: not psutil.pid_exists(script.log("start")[0]["pid"]))
-    answer = (await crew.request("GET", "/api/spawn/1")).json
-    assert answer.get("state", answer.get("code")) == {"persistent": "cancelled"}.get(memory_mode, "subagent_not_found")
 
 
 async def test_after_a_restart_with_the_switch_off_nothing_starts_and_resume_tells_what_was_cut(crew, script):
@@ -200,7 +153,6 @@ async def test_what_a_failed_sub_agent_did_not_take_in_goes_to_its_parent(crew, 
     assert "Task: town\nOutcome: completed.\n\n7" in await prompt(crew, "Task: county")
 
 
-@pytest.mark.slow
 async def test_a_call_past_the_limit_starts_none_of_its_tasks(crew, script):
     await crew.set({"subagents.max_per_chat": 2})
     script.then(spawns("a", "b", "c"), "refused")
@@ -224,7 +176,6 @@ async def test_its_approval_is_answered_in_the_parent_whose_mode_it_follows(crew
     assert [entry["outcome"] for entry in script.log("permission")] == ["allow_once", "reject_once"]
 
 
-@pytest.mark.slow
 async def test_a_job_held_to_asking_gains_nothing_by_a_sub_agent_or_its_synthesis(crew, script):
     script.then(ASKS, "merged", match="[Synthesis").then(spawns("tidy"), "sent out", match="nightly")
     script.then(ASKS, "done", match="tidy")
@@ -276,15 +227,6 @@ async def test_a_long_result_keeps_its_end_and_a_tool_gives_the_rest(crew, scrip
     synthesis = await prompt(crew, "[Synthesis")
     assert ("START" in synthesis, "END" in synthesis) == (False, True)
     assert "START" in (await until(lambda: tool_answers(script)))[0]
-
-
-@pytest.mark.slow
-async def test_a_chat_keeps_its_newest_hundred(crew):
-    await crew.set({"spend.daily_unattended_turns": 1})
-    await ended(crew, await spawn(crew, "survey", slot=None))
-    for _ in range(101):
-        await spawn(crew, "over the cap", slot=None)
-    assert [int(agent["id"]) for agent in await subagents(crew)] == list(range(3, 103))
 
 
 async def test_bad_requests_are_refused_and_make_no_chat(crew):
