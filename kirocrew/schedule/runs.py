@@ -99,10 +99,10 @@ def end(tx: Tx, run: Run, status: Status, reason: str = "", detail: str = "", ou
 def withdraw(tx: Tx, run: Run, reason: Reason) -> None:
     """Takes a run that still waits in a chat's queue out of it."""
     if run.status is Status.QUEUED and run.slot_id and run.queue_id:
-        run = end(tx, run, Status.SKIPPED, reason)
+        skipped = end(tx, run, Status.SKIPPED, reason)
         queue.remove(tx, slots.get(tx, run.slot_id), run.queue_id)
         if reason is not Reason.WITHDRAWN:  # Otherwise it was the job that somebody acted on.
-            _tell_if_last(tx, jobs.get(tx, run.job_id), run)
+            _tell_if_last(tx, jobs.get(tx, run.job_id), skipped)
 
 
 def has_the_turn(db: Db, run: Run) -> bool:
