@@ -1,5 +1,6 @@
 """Writes and reads the transcript."""
 
+import contextlib
 from typing import Any
 
 import msgspec
@@ -11,19 +12,14 @@ from kirocrew.ids import RowId, SlotId, TurnId
 from kirocrew.store import Db, Tx, to_json
 
 PREVIEW = 200
+MAX_PAGE_CHARACTERS = 5_000_000  # More would hold the event loop.
 NEWEST = RowId(2**63 - 1)
 
 _SELECT = f"SELECT {', '.join(Row.__struct_fields__)} FROM transcript"
 
 
 def select(db: Db, where: str, *values: object) -> list[Row]:
-    decode = msgspec.json.decode
-    return [
-        Row(row_id, slot_id, turn_id, role, kind, at, bool(unfinished), decode(meta), content)
-        for row_id, slot_id, turn_id, role, kind, at, unfinished, meta, content in db.run(
-            f"{_SELECT} WHERE {where}", *values
-        )
-    ]
+    return [_row(*stored) for stored in db.run(f"{_SELECT} WHERE {where}", *values)]
 
 
 def get(db: Db, row_id: RowId) -> Row:
@@ -31,8 +27,20 @@ def get(db: Db, row_id: RowId) -> Row:
 
 
 def page(db: Db, slot_id: SlotId, limit: int, before: int = NEWEST) -> list[Row]:
-    """The newest rows before that one, oldest first."""
-    return select(db, "slot_id = ? AND id < ? ORDER BY id DESC LIMIT ?", slot_id, before, limit)[::-1]
+    """The newest rows before that one, oldest first. Where they are very long, fewer than `limit`."""
+    found, characters = [], 0
+    sql = f"{_SELECT} WHERE slot_id = ? AND id < ? ORDER BY id DESC LIMIT ?"
+    with contextlib.closing(db.run(sql, slot_id, before, limit)) as newest_first:
+        for *head, meta, content in newest_first:
+            found.append(_row(*head, meta, content))
+            characters += len(meta) + len(content)
+            if characters >= MAX_PAGE_CHARACTERS:
+                break
+    return found[::-1]
+
+
+def any_before(db: Db, row: Row) -> bool:
+    return bool(db.value("SELECT 1 FROM transcript WHERE slot_id = ? AND id < ? LIMIT 1", row.slot_id, row.id))
 
 
 def add(
@@ -99,6 +107,11 @@ def finish_all(tx: Tx, slot: Slot, turn_id: TurnId) -> None:
     finish_tool_calls(tx, slot, turn_id)
     for row_id in tx.column("SELECT id FROM transcript WHERE turn_id = ? AND unfinished", turn_id):
         change(tx, slot, row_id, finished=True)
+
+
+def _row(*stored: Any) -> Row:
+    row_id, slot_id, turn_id, role, kind, at, unfinished, meta, content = stored
+    return Row(row_id, slot_id, turn_id, role, kind, at, bool(unfinished), msgspec.json.decode(meta), content)
 
 
 def _preview(row: Row) -> str | None:

@@ -23,7 +23,7 @@ LISTED_ON_THE_LOOP = 1500  # A longer list is read in a thread.
 
 
 class Page(Struct):
-    """`before` is the `next_before` of the page after this one."""
+    """`before` is the `next_before` of the page after this one. A page also ends once it has 5 million characters."""
 
     limit: Annotated[int, Meta(ge=1)] = MAX_PAGE
     before: Annotated[int, Meta(ge=0, le=rows.NEWEST)] = rows.NEWEST
@@ -55,9 +55,9 @@ class Cleaned(Struct):
 
 
 def transcript(gateway: Gateway, slot: Slot, page: Page) -> Transcript:
-    db, limit = gateway.db, min(page.limit, MAX_PAGE)
-    found = rows.page(db, slot.id, limit + 1, page.before)
-    has_more, shown = len(found) > limit, found[-limit:]
+    db = gateway.db
+    shown = rows.page(db, slot.id, min(page.limit, MAX_PAGE), page.before)
+    has_more = bool(shown) and rows.any_before(db, shown[0])
     streaming = gateway.runner.streaming(slot.id)
     messages = [views.row(replace(row, content=streaming[row.id]) if row.id in streaming else row) for row in shown]
     summary = views.summary(db, gateway.default_agent, slot.id)
