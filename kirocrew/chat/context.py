@@ -14,6 +14,7 @@ MAX_PER_SLOT = 50
 MAX_CHARACTERS_PER_TURN = 80_000
 
 _LIVE = "notes INDEXED BY live_notes WHERE slot_id = ? AND context IN ('held', 'queued')"
+_UNCLAIMED = "(context = 'held' OR (context = 'queued' AND turn_id IS NULL))"
 
 
 class Entry(Struct, frozen=True):
@@ -48,7 +49,7 @@ def room(tx: Tx, slot_id: SlotId, source: str) -> tuple[int, Code | None]:
 def insert(tx: Tx, slot: Slot, entry: Entry, visible: str, state: str) -> NoteId:
     waits = visible == "held" or state == "queued"
     if waits:
-        _expire(tx, slot)
+        expire(tx, slot)
         tx.touch(WaitingChanged(slot.id))
     note_id = tx.insert(
         "notes",
@@ -92,7 +93,7 @@ def waiting(db: Db, slot_id: SlotId) -> list[Stored]:
 
 
 def claim(tx: Tx, slot: Slot, turn_id: TurnId) -> None:
-    _expire(tx, slot)
+    expire(tx, slot)
     characters = 0
     for entry in waiting(tx, slot.id):
         if characters and characters + len(entry.content) > MAX_CHARACTERS_PER_TURN:
@@ -136,9 +137,17 @@ def show_state(tx: Tx, slot: Slot, row_id: RowId | None, state: str) -> None:
         rows.change(tx, slot, row_id, context=state)
 
 
-def _expire(tx: Tx, slot: Slot) -> None:
-    unclaimed = "(context = 'held' OR turn_id IS NULL)"
-    for note_id in tx.column(f"SELECT id FROM {_LIVE} AND expires_at <= ? AND {unclaimed}", slot.id, tx.now):
+def next_expiry(db: Db) -> tuple[SlotId, float] | None:
+    """The slot whose entry is the first to run out of time, and when."""
+    found = db.run(
+        "SELECT slot_id, expires_at FROM notes INDEXED BY expiring_notes JOIN slots ON slots.id = slot_id"
+        f" WHERE expires_at IS NOT NULL AND {_UNCLAIMED} AND NOT erased ORDER BY expires_at LIMIT 1"
+    ).fetchall()
+    return found[0] if found else None
+
+
+def expire(tx: Tx, slot: Slot) -> None:
+    for note_id in tx.column(f"SELECT id FROM {_LIVE} AND expires_at <= ? AND {_UNCLAIMED}", slot.id, tx.now):
         _retire(tx, slot, note_id, "expired")
 
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from support.crew import until
 
 from kirocrew.callers import GATEWAY
 from kirocrew.dashboard.chat_handlers import link_slot
@@ -129,6 +130,19 @@ async def test_expired_entries_neither_count_nor_reach_the_agent(crew, script):
     assert f"{framed('other', 'for ever')}\n\n{framed('context', 'no expiry')}" in script.prompts[0]
 
 
+async def test_a_quiet_chat_stops_showing_an_expired_entry_as_waiting(crew):
+    await crew.create()
+    await crew.note("a day")
+    await crew.note("brief", maxAge=60)
+    crew.clock.skip(61)
+
+    async def only_one_waits():
+        return [note["content"] for note in (await crew.read())["notes"]] == ["a day"]
+
+    await until(only_one_waits, patience=10)
+    assert [row["meta"]["context"] for row in await crew.rows()] == ["queued", "expired"]
+
+
 async def test_what_comes_during_a_turn_never_reaches_it_and_is_written_above_the_next(crew, script):
     (script.folder / "hold-start").touch()
     await crew.send("first")
@@ -227,3 +241,11 @@ async def test_every_acknowledged_note_survives_kill_9(real_crew):
     await asyncio.gather(*(crew.note(f"n{number}") for number in range(100)))
     await crew.restart()
     assert sorted(row["content"] for row in await crew.rows()) == sorted(f"n{number}" for number in range(100))
+
+
+async def test_very_long_rows_come_in_shorter_pages(crew):
+    await crew.create()
+    await asyncio.gather(*(crew.note("long " * 8000) for _ in range(130)))
+    newest = await crew.read()
+    oldest = await crew.ok("GET", f"/api/chat/slots/main?before={newest['next_before']}")
+    assert [(len(page["messages"]), page["has_more"]) for page in (newest, oldest)] == [(125, True), (5, False)]

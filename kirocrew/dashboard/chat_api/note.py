@@ -76,7 +76,7 @@ def note_receipt(db: Db, caller: Caller, slot_id: SlotId, note_id: int, now: flo
     note = context.find(db, ownership.by_id(db, caller, slot_id).id, note_id)
     if note is None:
         raise ApiError(Code.NOTE_NOT_FOUND)
-    # The store learns of an expiry only at the slot's next change. An entry that a turn carries no longer expires.
+    # The store learns of an expiry a little late. An entry that a turn carries no longer expires.
     waits = note.context == "held" or (note.context == "queued" and note.turn_id is None)
     expired = waits and note.expires_at is not None and note.expires_at <= now
     return Receipt(str(note.id), cast(Any, note.visible), cast(Any, "expired" if expired else note.context))
