@@ -48,7 +48,7 @@ def is_enabled(db: Db, name: str) -> bool:
 
 def permissions_of(db: Db, name: str) -> Permissions:
     """A disabled or removed app has none."""
-    stored = db.value("SELECT manifest -> 'permissions' FROM apps WHERE name = ? AND enabled", name)
+    stored = db.value("SELECT json_extract(manifest, '$.permissions') FROM apps WHERE name = ? AND enabled", name)
     return msgspec.json.decode(stored, type=Permissions) if stored else Permissions(events=False)
 
 

@@ -60,6 +60,7 @@ class CompletionRequest(Request):
     slot: Name = ""
 
     names_slot = "slot"
+    makes_slot = True
 
     @classmethod
     def check(cls, fields: Mapping[str, Any]) -> None:
