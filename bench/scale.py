@@ -94,7 +94,7 @@ async def measure(folder, model_url, http, times, results):
             launches.append(seconds * 1000)
     results["launch"].append((statistics.median(launches), None))
 
-    async with crew.running(), stalls.watching(crew.port) as worst, Client(crew.url, token=crew.token) as client:
+    async with crew.running(), stalls.watching(crew.port) as worst, Client(url=crew.url, token=crew.token) as client:
 
         async def timed(label, call, count=1):
             await worst()

@@ -84,6 +84,7 @@ class Code(ErrorCode):
     FILE_UNUSABLE = 409, N_("A file or folder could not be used.")
     GATEWAY_RUNNING = 409, N_("Another gateway is using this data folder.")
     PORT_UNAVAILABLE = 409, N_("The gateway cannot listen on its port. Choose another with --port.")
+    SQLITE_TOO_OLD = 500, N_("This Python's SQLite is older than 3.37. Use a newer one, such as from uv or python.org.")
     STORE_DAMAGED = 500, N_("The store is damaged, and was left as it is. Bring back a backup with `kirocrew restore`.")
     STORE_TOO_NEW = 500, N_("The store was written by a newer KiroCrew, and was left as it is. Upgrade KiroCrew.")
 

@@ -56,7 +56,7 @@ class Gateway:
         self.restart_wanted = False
         self._parts: dict[object, Any] = {}
         self._passes: asyncio.Task[None] | None = None
-        self.events.subscribe(SlotErased, lambda event: self.tasks.start(self._erase(event)))
+        self.events.subscribe(SlotErased, lambda _: self.tasks.start(self._erase()))
 
     @property
     def settings(self) -> Settings:
@@ -88,7 +88,9 @@ class Gateway:
         self.runner.begin(f"{self.local_url}/api/mcp")
         self._follow_resume_switch()
         self.config.watchers.append(self._apply_settings)
-        for service in self.finish_erasing, *self.services:
+        if erasure.next_slot(self.db):
+            self.tasks.start(self._erase())
+        for service in self.services:
             self.tasks.start(service())
 
     async def close(self) -> None:
@@ -98,11 +100,12 @@ class Gateway:
         await self.store.close()
 
     async def finish_erasing(self) -> None:
-        while self.db.value("SELECT 1 FROM slots WHERE erased"):
-            await self.store.insist(erasure.delete_piece)
+        """A slot's row goes last, so that a start finds whatever a crash left undone."""
+        while slot_id := erasure.next_slot(self.db):
+            await asyncio.to_thread(shutil.rmtree, state_folder(self.home, slot_id), ignore_errors=True)
+            await self.store.insist(erasure.delete_piece, slot_id)
 
-    async def _erase(self, event: SlotErased) -> None:
-        await asyncio.to_thread(shutil.rmtree, state_folder(self.home, event.slot.id), ignore_errors=True)
+    async def _erase(self) -> None:
         await self.finish_erasing()
         await self.store.empty_log()
 

@@ -14,7 +14,11 @@ class AgentSettings(Section, frozen=True):
         str, Meta(description="The agent of a new chat. Empty means the first under [agents], else `builtin`.")
     ] = ""
     workspace: Annotated[
-        str, Meta(description="Where chats get their working folders. Empty means beside the data folder.")
+        str,
+        Meta(
+            pattern=r"^(~|~?/[^\x00]*)?$",
+            description="The full path of the folder that holds chats' folders. Empty means beside the data folder.",
+        ),
     ] = ""
     max_running: Annotated[
         int, Meta(ge=1, le=200, description="Turns that may work at once. One at an approval does not count.")
@@ -97,7 +101,7 @@ class ServerSettings(Section, frozen=True):
     public_url: Annotated[
         str,
         Meta(
-            pattern=r"^(https?://[\w.\-\[\]:]+/?)?$",
+            pattern=r"^(https?://([\w.\-]+|\[[0-9A-Fa-f:]+\])(:[0-9]+)?/?)?$",
             description="The address of a reverse proxy or tailnet name in front of the gateway, with no path.",
         ),
     ] = ""

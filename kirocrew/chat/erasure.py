@@ -3,7 +3,8 @@
 from kirocrew.chat import slots
 from kirocrew.chat.events import SlotErased
 from kirocrew.chat.model import Slot
-from kirocrew.store import Tx
+from kirocrew.ids import SlotId
+from kirocrew.store import Db, Tx
 
 _PIECES = {"transcript": 200, "notes": 1000, "turns": 1000, "attachments": 2}
 
@@ -17,10 +18,12 @@ def begin(tx: Tx, slot: Slot) -> None:
     tx.emit(SlotErased(slot))
 
 
-def delete_piece(tx: Tx) -> None:
-    slot_id = tx.value("SELECT id FROM slots WHERE erased LIMIT 1")
-    if slot_id is None:
-        return
+def next_slot(db: Db) -> SlotId | None:
+    slot_id: SlotId | None = db.value("SELECT id FROM slots WHERE erased LIMIT 1")
+    return slot_id
+
+
+def delete_piece(tx: Tx, slot_id: SlotId) -> None:
     for table, piece in _PIECES.items():
         sql = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE slot_id = ? LIMIT ?)"
         if tx.run(sql, slot_id, piece).rowcount == piece:

@@ -17,6 +17,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 APPLICATION_ID = int.from_bytes(b"Crew")
 CHECKED_AT_OPEN_BYTES = 4_000_000  # Checking a larger store would make the launch grow with history.
 LOCK_WAIT_SECONDS = 2
+OLDEST_SQLITE = 3, 37  # It has strict tables, and is Ubuntu 22.04's. It lacks the JSON operators -> and ->>.
 
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 _FAULTS = {
@@ -56,6 +57,8 @@ def open_reader(file: Path) -> sqlite3.Connection:
 
 
 def open_writer(home: Home, migrations: Path = MIGRATIONS) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise ApiError(Code.SQLITE_TOO_OLD, sqlite3.sqlite_version)
     steps = _steps(migrations)
     with coded(home.store), contextlib.ExitStack() as on_failure:
         if not home.store.exists():

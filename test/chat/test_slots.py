@@ -1,8 +1,11 @@
 """Making, reading, closing and erasing chats."""
 
+import contextlib
 import re
+import sqlite3
 from datetime import datetime
 
+from support.apps import install
 from support.crew import until
 
 
@@ -90,6 +93,19 @@ async def test_an_erased_chat_leaves_none_of_its_text_in_the_data_folder(crew):
     await until(lambda: not on_disk(crew, "unmistakable"), patience=10)
 
 
+async def test_an_erasure_that_a_crash_cut_short_is_finished_by_the_next_start(crew):
+    chat = await crew.create(title="unmistakable words")
+    await crew.note("unmistakable words")
+    await crew.end()
+    session = crew.home.agents / chat["id"] / "session.jsonl"
+    session.parent.mkdir(parents=True)
+    session.write_text("unmistakable words")
+    with contextlib.closing(sqlite3.connect(crew.home.store)) as db, db:
+        db.execute("UPDATE slots SET closed_at = 1, erased = 1")
+    await crew.start()
+    await until(lambda: not session.exists() and not on_disk(crew, "unmistakable"))
+
+
 async def test_a_temporary_chat_is_erased_when_it_closes_and_at_boot(crew):
     for name in "closed", "left-open":
         await crew.create(name, memory_mode="temporary")
@@ -114,3 +130,11 @@ async def test_cleanup_spares_the_active_chat_by_the_name_that_it_was_made_with(
     await crew.create("my chat")
     request = {"max_inactive_days": 0, "active_slot": "my chat"}
     assert (await crew.ok("POST", "/api/chat/slots/cleanup", request))["keys"] == []
+
+
+async def test_setting_a_mode_does_not_tell_an_app_a_missing_chat_from_anothers(crew):
+    app = await install(crew, sessionApproval=True)
+    await crew.create("owners")
+    for name in "owners", "missing":
+        answer = await crew.request("POST", "/api/chat/mode", {"slot": name, "mode": "no such mode"}, token=app)
+        assert (answer.status, answer.body) == (404, b'{"error":"not found","code":"slot_not_found"}')

@@ -14,6 +14,9 @@ import pytest
         ('[agents.mine]\ncommand = "opencode acp"', "agents.mine.command"),
         ("[agents.mine]\nenv = {}", "agents.mine"),
         ("[agent]\n\ndefault = mine", "line 3"),
+        ('[agent]\nworkspace = "work"', "agent.workspace"),
+        ('[agent]\nworkspace = "~nobody-here/work"', "agent.workspace"),
+        ('[server]\npublic_url = "https://[crew.example"', "server.public_url"),
         pytest.param("[agent]\nmax_running = " + "9" * 5000, "5000 digits", id="long number"),
     ],
 )

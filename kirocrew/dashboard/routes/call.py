@@ -163,5 +163,5 @@ def _parse(kind: Any, raw: bytes, call: Call) -> object:
         return kind()
     fields = validators.decode_object(raw)
     if kind.names_slot and (name := fields.get(kind.names_slot)) and isinstance(name, str):
-        ownership.by_name_or_free(call.db, call.caller, name)
+        (ownership.by_name_or_free if kind.makes_slot else ownership.by_name)(call.db, call.caller, name)
     return validators.parse(kind, fields)
