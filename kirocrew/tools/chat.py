@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from kirocrew.callers import Caller
-from kirocrew.chat import notifications
+from kirocrew.chat import notifications, slots
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership, validators
 from kirocrew.gateway import Gateway
@@ -34,8 +35,18 @@ class Notice(validators.Request):
 
 @tool(asks=False)
 async def note(gateway: Gateway, caller: Caller, arguments: Note) -> chats.NoteAccepted:
-    """Leave a note in this chat. The person sees it when this turn ends, and you get it with your next turn."""
-    return await gateway.run(chats.post_note, caller, own_slot(caller), chats.NoteRequest(arguments.content, "agent"))
+    """Leave a note in this chat. The person sees it when this turn ends, and you get it with your next turn.
+
+    A sub-agent's note goes to the chat that it works for.
+    """
+
+    def post(tx: Tx) -> chats.NoteAccepted:
+        slot = ownership.by_id(tx, caller, own_slot(caller))
+        chat = slots.root(tx, slot.id)
+        request = chats.NoteRequest(arguments.content, "sub-agent" if slot.parent_id else "agent")
+        return chats.post_note(tx, replace(caller, slot_id=chat.id), chat.id, request)
+
+    return await gateway.run(post)
 
 
 @tool(asks=False)
