@@ -15,6 +15,7 @@ from kirocrew.errors import ApiError, Code
 from kirocrew.home import Home
 
 START_SECONDS = 30
+NO_CHAT = "No open chat has that name. `kirocrew chats` lists them."
 
 
 class Refused(click.ClickException):
@@ -36,7 +37,10 @@ class Connection:
     @contextlib.contextmanager
     def open(self, method: str, path: str, body: object = None) -> Iterator[http.client.HTTPResponse]:
         """The response, to read as it comes. A body that is not bytes is sent as JSON."""
-        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        try:
+            data = body if body is None or isinstance(body, bytes) else json.dumps(body, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise Refused("An argument or a file's name is not UTF-8 text.", Code.INVALID_JSON.code) from None
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
             try:
                 connection.request(method, path, data, {"Authorization": f"Bearer {self.token}"})
@@ -46,7 +50,8 @@ class Connection:
             with response:
                 if response.status >= 400:
                     refusal = json.load(response)
-                    raise Refused(refusal["error"], refusal["code"])
+                    no_chat = refusal["error"] == Code.SLOT_NOT_FOUND.message  # The API says no more, for apps' sake.
+                    raise Refused(NO_CHAT if no_chat else refusal["error"], refusal["code"])
                 yield response
 
     def call(self, method: str, path: str, body: object = None) -> Any:

@@ -8,6 +8,8 @@ import click
 def text_or_stdin(argument: str | None) -> str:
     if argument not in (None, "-"):
         return argument or ""
+    if sys.stdin is None:
+        raise click.UsageError("Standard input is closed. Give the text as an argument.")
     try:
         with click.open_file("-", encoding="utf-8-sig") as stream:
             if sys.stdin.isatty():

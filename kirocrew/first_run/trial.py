@@ -1,7 +1,6 @@
 """One real request through a real agent process, in a folder that is thrown away."""
 
 import asyncio
-import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from kirocrew.agents.client import Agent
 from kirocrew.agents.failure_kinds import Failure, FailureKind
 from kirocrew.errors import ApiError
 from kirocrew.first_run.errors import SetupCode
+from kirocrew.first_run.programs import is_installed
 from kirocrew.gateway import Gateway
 from kirocrew.redaction import redact
 from kirocrew.settings import Settings
@@ -47,7 +47,7 @@ async def run(gateway: Gateway, name: str, settings: Settings, key: str = "") ->
     """The start of what that agent answers under those settings."""
     with tempfile.TemporaryDirectory(prefix="kirocrew-trial-", ignore_cleanup_errors=True) as folder:
         spec = catalog.spec(name, settings, gateway.home, Path(folder, "state"), key)
-        if not shutil.which(Path(spec.command[0]).expanduser(), path=spec.env.get("PATH")):
+        if not is_installed(spec.command[0], spec.env):
             raise ApiError(SetupCode.AGENT_NOT_INSTALLED, spec.command[0])
         agent = Agent(spec, Path(folder, "work"), None, gateway.clock)
         try:

@@ -162,7 +162,7 @@ async def test_all_chats_are_exported_from_settings(crew, page):
 
 async def test_odd_rows_are_kept_and_break_no_page_search_export_or_replay(crew, script, cli, tmp_path):
     pdf = {"name": "a.pdf", "data": "/////w=="}
-    odd = dict.fromkeys(["source", "sender", "status", "output", "diffs", "text", "stage", "app", "autoResume"], [1])
+    odd = {key: [1] for key in ["source", "sender", "status", "output", "diffs", "text", "stage", "app", "autoResume"]}
     kinds = "note", "continue", "stage", "transient_retry", "auto_resume_paused", "stopped", "unheard of"
     file = tmp_path / "dashboard_main.jsonl"
     file.write_text(

@@ -135,6 +135,24 @@ async def test_doctor_gives_each_problem_its_remedy(real_crew):
     assert (await crew.cli("doctor"))[0] == 0
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("kirocrew note main <&-", "Standard input is closed"),
+        ("kirocrew note main $(printf 'a\\377')", "not UTF-8 text"),
+        ("kirocrew stop missing", "No open chat has that name"),
+        ("kirocrew doctor", "`~no-such-user/agent` of scripted was not found"),
+        ("KIROCREW_HOME=/dev/null/home kirocrew chats", "/dev/null/home"),
+    ],
+)
+async def test_a_command_that_cannot_go_on_names_the_cause(real_crew, line, cause):
+    real_crew.configure({"agents.scripted.command": ["~no-such-user/agent"]})
+    status, out, err = await real_crew.cli(command=["sh", "-c", line.replace("kirocrew", shlex.join(KIROCREW))])
+    assert status != 0
+    assert cause in out + err
+    assert "Traceback" not in err
+
+
 async def test_logs_shows_what_the_gateway_logged(real_crew):
     real_crew.home.log.write_text("one\ntwo\nthree\n")
     assert (await real_crew.cli("logs", "-n", "2"))[1] == "two\nthree\n"

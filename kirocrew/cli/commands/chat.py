@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -26,7 +27,7 @@ def command(message: str | None, chat: str | None, agent: str | None, folder: st
     With no MESSAGE it reads standard input or, in a terminal, holds a conversation. Ctrl-C stops the turn.
     The reply goes to standard output and all else to standard error; --json prints one event a line instead.
     """
-    converses = message is None and sys.stdin.isatty()
+    converses = message is None and os.isatty(0)
     completed = True
     with connection.connect() as gateway:
         for text in _typed() if converses else [text_or_stdin(message)]:
@@ -100,7 +101,7 @@ def _show(gateway: connection.Connection, chat: str, frame: dict[str, Any]) -> N
 def _ask(gateway: connection.Connection, chat: str, title: str, meta: dict[str, Any]) -> None:
     shown = [json.dumps(meta[part], indent=2, ensure_ascii=False) for part in ("input", "diffs") if part in meta]
     click.echo(output.inert("\n".join([f"The agent asks: {title}", *shown])), err=True)
-    if not sys.stdin.isatty():
+    if not os.isatty(0):
         _aside("Answer it in the dashboard.")
         return
     answer = {"action": "approved" if click.confirm("Allow it?", err=True) else "rejected"}

@@ -3,7 +3,6 @@
 import shutil
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import click
@@ -13,6 +12,7 @@ from kirocrew.agents import catalog, model_key
 from kirocrew.agents.failure_kinds import Failure
 from kirocrew.cli import connection, output, service_managers
 from kirocrew.errors import ApiError
+from kirocrew.first_run.programs import is_installed
 from kirocrew.home import Home
 from kirocrew.settings import Settings
 from kirocrew.store import files
@@ -77,7 +77,7 @@ def _agent(home: Home, settings: Settings) -> Finding:
         spec = catalog.spec(name, settings, home, home.agents)
     except Failure as failure:
         return Finding("problem", "agent", str(failure), "Choose one with `kirocrew setup`.")
-    if not shutil.which(Path(spec.command[0]).expanduser(), path=spec.env.get("PATH")):
+    if not is_installed(spec.command[0], spec.env):
         remedy = "Install it, or choose another agent with `kirocrew setup`."
         return Finding("problem", "agent", f"The command `{spec.command[0]}` of {name} was not found.", remedy)
     if name != catalog.BUILTIN:
