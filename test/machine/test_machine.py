@@ -104,7 +104,7 @@ PLANTED = {
         "start_a_sub_agent crash",
         reaction(Booted, "UPDATE subagents SET owed_to = NULL"),
     ),
-    "a_run_that_has_not_ended_is_queued_open_or_armed": (
+    "a_run_that_has_not_ended_is_queued_open_armed_or_waits_for_its_sub_agents": (
         "schedule_a_job time_passes crash",
         statement("UPDATE turns SET job = ''"),
     ),

@@ -30,13 +30,15 @@ class Rules(turns.Rules):
                 self.ask(batched, getattr(operations, action), PERSON, job_id)
 
     @invariant()
-    def a_run_that_has_not_ended_is_queued_open_or_armed(self):
+    def a_run_that_has_not_ended_is_queued_open_armed_or_waits_for_its_sub_agents(self):
         in_hand = self.db.column(
             "SELECT job FROM turns WHERE ending IS NULL OR id IN (SELECT turn_id FROM armed_resumes)"
             " UNION ALL SELECT message ->> '$.terms.job' FROM queue"
         )
+        tags = " ".join(filter(None, in_hand)).split()
+        waiting = " ".join(self.db.column("SELECT runs FROM subagents WHERE owed_to IS NOT NULL")).split()
         for run in history.select(self.db, "1"):
-            assert in_hand.count(run.tag) == (run.ended_at is None), run
+            assert (tags.count(run.tag) or run.tag in waiting) == (run.ended_at is None), run
 
     @invariant()
     def no_job_runs_twice_for_one_time(self):
