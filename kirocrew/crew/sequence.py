@@ -24,6 +24,7 @@ from kirocrew.store import Tx
 
 PLAN_FINISHED = N_("The plan is finished.")
 STAGE_FAILED = N_("A stage of the plan did not finish. Press Resume to go on.")
+PLAN_HALTED = N_("A job's turn in this chat did not finish, so the plan is paused.")
 RESULTS_WAIT = N_("The sub-agents have ended. Their results go with your next message or Resume.")
 
 _RESTART = Ending.GATEWAY_RESTART_INTERRUPTION
@@ -96,6 +97,8 @@ def _turn_failed(tx: Tx, slot: Slot, turn: Turn, outcome: Outcome) -> None:
     told_of_budget = slots.get(tx, slot.id).paused and resumes(outcome.ending, tx.settings.dashboard)
     if is_stage and not told_of_budget:
         notifications.about(tx, slot, outcome.ending, STAGE_FAILED, _cause(outcome))
+    elif plan and turn.job and not told_of_budget:  # A job that keeps failing says so only once.
+        notifications.about(tx, slot, "plan_paused", PLAN_HALTED, _cause(outcome))
 
 
 def _resume_dropped(tx: Tx, event: ResumeDropped) -> None:

@@ -97,6 +97,19 @@ async def test_a_plan_waits_for_the_synthesis_which_gets_no_note_and_is_stopped_
     assert (await plan(crew))["state"] == "cancelled"
 
 
+async def test_a_plan_that_a_jobs_repeated_failure_pauses_says_so(crew, script):
+    script.will(["fail", "unknown"])
+    await crew.create()
+    job = await cron.add(crew, slot="main")
+    await job.run()
+    await at_work(crew)
+    await run_plan(crew, "dig")
+    script.will(["fail", "unknown"])
+    await job.run()
+    assert (await plan(crew))["state"] == "paused"
+    assert [each["kind"] for each in await crew.notifications()] == ["plan_paused", "cron_failed"]
+
+
 async def test_a_failed_parent_is_left_as_it_is_and_gets_the_results_with_its_resume(crew, script):
     script.will(["fail", "unknown"])
     await crew.chat("long job")
