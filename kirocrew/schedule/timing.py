@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 
@@ -106,7 +107,9 @@ def _expression(text: str) -> str:
 
 def _moment(at: float | str, timezone: str) -> float:
     try:
-        if isinstance(at, str):
+        if isinstance(at, str) and re.fullmatch("[0-9]{10}", at.strip()):  # A command line gives a number as text.
+            at = int(at)
+        elif isinstance(at, str):
             time = datetime.fromisoformat(at.strip().upper())
             at = time.timestamp() if time.tzinfo else _first_reached(time, _zone(timezone))
     except (ValueError, OverflowError):

@@ -72,7 +72,8 @@ async def test_a_one_off_in_a_queue_follows_an_edit_and_is_not_dropped_in_silenc
     assert await kinds(crew) == ["cron_skipped"]
 
 
-async def test_an_interval_is_a_whole_number_of_seconds_however_json_writes_it(crew):
+async def test_seconds_are_taken_as_programs_and_command_lines_write_them(crew):
+    assert (await (await add(crew, at="4000000000")).read())["at_ts"] == 4_000_000_000
     job = await add(crew, every=3600.0)
     assert (await job.read())["schedule"] == "Every hour"
     assert (await crew.request("PATCH", job.path, {"every": 1.5})).refusal == (400, "invalid_field")

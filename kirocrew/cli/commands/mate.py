@@ -21,12 +21,12 @@ _profile_options = together(
 )
 
 
-def _call(method: str, name: str = "", body: object = None) -> Any:
+def _call(method: str, name: str | None = None, body: object = None) -> Any:
     with connection.connect(even_if_stopped=True) as gateway:
-        return gateway.call(method, f"/api/mates/{quote(name, safe='')}".rstrip("/"), body)
+        return gateway.call(method, "/api/mates" if name is None else f"/api/mates/{quote(name, safe='')}", body)
 
 
-def _save(method: str, path: str, /, as_json: bool, instructions_file: TextIO | None, **fields: object) -> None:
+def _save(method: str, path: str | None, /, as_json: bool, instructions_file: TextIO | None, **fields: object) -> None:
     if instructions_file:
         if fields["instructions"] is not None:
             raise click.UsageError("Give --instructions or --instructions-file, not both.")
@@ -70,7 +70,7 @@ def show(name: str) -> None:
 @_profile_options
 def add(**options: Any) -> None:
     """Make a mate and its chat."""
-    _save("POST", "", **options)
+    _save("POST", None, **options)
 
 
 @command.command()

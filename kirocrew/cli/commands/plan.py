@@ -10,7 +10,6 @@ from kirocrew.cli import connection, output
 from kirocrew.cli.stdin import text_or_stdin
 
 
-
 @click.group("plan")
 def command() -> None:
     """Have a chat work through stages, one turn each."""
