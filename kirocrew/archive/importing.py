@@ -199,5 +199,5 @@ def _finish(tx: Tx, slot_id: SlotId, last: list[Entry], transcript: Transcript) 
 def _rows_of_waiting_notes(db: Db, slot_id: SlotId) -> dict[str, int]:
     """By their ids in the file. Each row must learn when the agent has had its note."""
     newest = "SELECT id FROM transcript WHERE slot_id = ? ORDER BY id DESC LIMIT ?"
-    sql = f"SELECT meta ->> 'note', id FROM transcript WHERE id IN ({newest}) AND kind = ? ORDER BY id"
+    sql = f"SELECT json_extract(meta, '$.note'), id FROM transcript WHERE id IN ({newest}) AND kind = ? ORDER BY id"
     return dict(db.run(sql, slot_id, NOTE_SEARCH_ROWS, Kind.NOTE))

@@ -53,7 +53,7 @@ def _find(db: Db, slot_id: SlotId, query: Query) -> list[Recalled]:
     found = rows.select(
         db,
         f"slot_id = ? AND id BETWEEN ? AND ? AND {rules.RECALLED} AND (kind = ? OR NOT ?)"
-        " AND holds_words(coalesce(meta ->> 'source', '') || ' ' || content) ORDER BY id DESC LIMIT ?",
+        " AND holds_words(coalesce(json_extract(meta, '$.source'), '') || ' ' || content) ORDER BY id DESC LIMIT ?",
         *(slot_id, first, last, Kind.NOTE, query.notes_only, query.limit),
     )
     return [
