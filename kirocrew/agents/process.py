@@ -18,6 +18,12 @@ _MAX_UNREAD_BYTES = 128 * 2**20
 _END_SECONDS = 10
 
 
+def program_of(spec: AgentSpec) -> str | None:
+    """The file that its command runs, if there is one."""
+    path = os.path.expanduser(spec.command[0])  # noqa: PTH111 - Path's form raises for an unknown user
+    return shutil.which(path, path=spec.env.get("PATH"))
+
+
 class AgentProcess:
     def __init__(self, process: asyncio.subprocess.Process, pipes: asyncio.SubprocessTransport, lifeline: int) -> None:
         assert process.stdin and process.stdout and process.stderr
@@ -30,7 +36,7 @@ class AgentProcess:
 
     @classmethod
     async def start(cls, spec: AgentSpec, folder: Path) -> "AgentProcess":
-        program = shutil.which(Path(spec.command[0]).expanduser(), path=spec.env.get("PATH"))
+        program = program_of(spec)
         if program is None:
             raise Failure(
                 FailureKind.START,

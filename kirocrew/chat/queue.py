@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from kirocrew.callers import Caller
 from kirocrew.chat.events import MessageUnqueued, SlotChanged, WaitingChanged
-from kirocrew.chat.model import Message, Mode, Slot
+from kirocrew.chat.model import Message, Mode, Slot, Terms
 from kirocrew.chat.origins import Origin
 from kirocrew.errors import ApiError, Code
 from kirocrew.ids import SlotId
@@ -35,13 +35,16 @@ def pop(tx: Tx, slot_id: SlotId) -> Message | None:
     return None if first is None else _take(tx, slot_id, first)
 
 
-def edit(tx: Tx, slot_id: SlotId, item_id: int, content: str, editor: Caller) -> None:
-    """A program's words get neither a person's name and rights nor the mode that was granted to a job's words."""
-    message = replace(_take(tx, slot_id, item_id), content=content)
-    if not editor.is_person:
-        terms = replace(message.terms, mode=message.terms.mode and Mode.NORMAL)
-        message = replace(message, origin=Origin.PROGRAM, meta=message.meta | {"sender": str(editor)}, terms=terms)
-    tx.insert("queue", id=item_id, slot_id=slot_id, message=to_json(message))
+def edit(tx: Tx, slot: Slot, item_id: int, content: str, editor: Caller) -> None:
+    """It becomes the editor's message, with the editor's rights. A job that sent it can no longer withdraw it."""
+    old = _take(tx, slot.id, item_id)
+    if old.terms.job:
+        tx.emit(MessageUnqueued(slot, old.terms.job))
+    origin = Origin.PERSON if editor.is_person else Origin.PROGRAM
+    meta = ({} if old.terms.job else old.meta) | {"sender": str(editor)}
+    terms = Terms(mode=old.terms.mode and Mode.NORMAL)  # A grant was for the old words, and a restraint stays.
+    message = replace(old, content=content, origin=origin, meta=meta, terms=terms)
+    tx.insert("queue", id=item_id, slot_id=slot.id, message=to_json(message))
 
 
 def remove(tx: Tx, slot: Slot, item_id: int) -> None:

@@ -98,6 +98,19 @@ async def test_a_persons_queued_message_that_an_app_rewrites_becomes_the_apps(cr
     assert ending["meta"].get("kind") == "spend_limit"
 
 
+async def test_a_jobs_queued_message_that_a_person_rewrites_is_theirs_and_outlasts_a_stop(crew, script):
+    script.then({"wait": "never"})
+    await crew.send("first")
+    job = await crew.ok("POST", "/api/crons", {"name": "job", "message": "the job's", "every": 3600, "slot": "main"})
+    await crew.ok("POST", f"/api/crons/{job['id']}/run")
+    [queued] = (await crew.read())["queue"]
+    await crew.ok("PATCH", f"/api/chat/slots/main/queue/{queued['id']}", {"content": "mine"})
+    await crew.act("stop")
+    assert (await crew.read())["queue"] == [{"id": queued["id"], "content": "mine"}]
+    [run] = (await crew.ok("GET", f"/api/crons/{job['id']}/history"))["runs"]
+    assert run["status"] == "skipped"
+
+
 async def test_an_unknown_agent_is_refused_by_a_busy_chat_too(crew, script):
     script.then({"wait": "never"})
     await crew.send("first")
@@ -134,12 +147,13 @@ async def test_a_failure_is_never_shown_as_success(crew, script, steps, ending, 
     assert [row["content"] for row in rows if row["role"] == "assistant"] == [s for s in steps if s == "half"]
 
 
-async def test_a_missing_agent_command_is_named_with_its_remedy(stopped_crew):
-    stopped_crew.configure({"agents.scripted.command": ["no-such-agent"]})
+@pytest.mark.parametrize("command", ["no-such-agent", "~no-such-user/agent"])
+async def test_a_missing_agent_command_is_named_with_its_remedy(stopped_crew, command):
+    stopped_crew.configure({"agents.scripted.command": [command]})
     crew = await stopped_crew.start()
     error = (await crew.chat("hi"))[-1]
     assert error["meta"]["kind"] == "session_start_failed"
-    assert "`no-such-agent` was not found. Install it" in error["content"]
+    assert f"`{command}` was not found. Install it" in error["content"]
 
 
 async def test_a_message_that_never_reached_the_agent_is_given_with_the_next(crew, script):

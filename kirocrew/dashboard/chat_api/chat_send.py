@@ -96,7 +96,7 @@ def send_to_slot(
 
 
 def edit_queued(tx: Tx, caller: Caller, slot_id: SlotId, item_id: int, request: QueueEdit) -> None:
-    queue.edit(tx, ownership.by_id(tx, caller, slot_id).id, item_id, request.content, caller)
+    queue.edit(tx, ownership.by_id(tx, caller, slot_id), item_id, request.content, caller)
 
 
 def remove_queued(tx: Tx, caller: Caller, slot_id: SlotId, item_id: int) -> None:
