@@ -249,3 +249,15 @@ async def test_very_long_rows_come_in_shorter_pages(crew):
     newest = await crew.read()
     oldest = await crew.ok("GET", f"/api/chat/slots/main?before={newest['next_before']}")
     assert [(len(page["messages"]), page["has_more"]) for page in (newest, oldest)] == [(125, True), (5, False)]
+
+
+async def test_a_transcript_that_is_read_while_others_write_shows_one_moment(crew):
+    await crew.create()
+
+    async def write_and_read():
+        for _ in range(30):
+            await crew.note("x")
+            transcript = await crew.read()
+            assert len(transcript["messages"]) == transcript["total"]
+
+    await asyncio.gather(*(write_and_read() for _ in range(5)))

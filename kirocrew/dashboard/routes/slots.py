@@ -55,6 +55,13 @@ class Cleaned(Struct):
 
 
 def transcript(gateway: Gateway, slot: Slot, page: Page) -> Transcript:
+    """In one transaction: a commit ends in its thread at any moment, and `running` must agree with the rows."""
+    gateway.db.run("BEGIN")
+    with gateway.db.connection:
+        return _transcript(gateway, slot, page)
+
+
+def _transcript(gateway: Gateway, slot: Slot, page: Page) -> Transcript:
     db = gateway.db
     shown = rows.page(db, slot.id, min(page.limit, MAX_PAGE), page.before)
     has_more = bool(shown) and rows.any_before(db, shown[0])
