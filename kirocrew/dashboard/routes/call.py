@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, get_origin
 
 import msgspec
 from aiohttp import web
@@ -54,7 +54,7 @@ class Call:
                 key.refuse_repeat(tx, tx.now)
             result = operation(tx, self.caller, *args, **kwargs)
             if key:  # In one commit with what it stands for, and with the answer if that is known by now.
-                answers = self.route.answers
+                answers = tuple(get_origin(each) or each for each in self.route.answers)
                 key.record(tx, result if type(result) in answers else Ok() if answers == (Ok,) else None)
             return result
 
