@@ -56,7 +56,6 @@ def _new(code):
         code,
         header_comment=HEADER,
         project="KiroCrew",
-        version="",
         msgid_bugs_address="none",
         last_translator="a language model",
         language_team="none",
