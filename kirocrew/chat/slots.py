@@ -54,6 +54,10 @@ def children(db: Db, slot_id: SlotId) -> list[Slot]:
     return db.all(Slot, f"{SELECT} WHERE parent_id = ? AND closed_at IS NULL", slot_id)
 
 
+def with_sub_agents(db: Db, slot: Slot) -> list[Slot]:
+    return [slot, *(member for child in children(db, slot.id) for member in with_sub_agents(db, child))]
+
+
 def free_name(db: Db, wanted: str = "") -> str:
     name = stem = key_for(wanted)[: MAX_NAME - 9]
     while not name or named(db, name):

@@ -96,7 +96,8 @@ def link_slot(tx: Tx, caller: Caller, slot_id: SlotId, session: str | None) -> N
     if slot.app:
         # The agent's own memory holds the app's notes. And the app does not get back what others say from now on.
         slots.forget_agent_session(tx, slot.id)
-        slots.update(tx, slot.id, app=None, mode=Mode.NORMAL)
+        for member in slots.with_sub_agents(tx, slot):
+            slots.update(tx, member.id, app=None, mode=Mode.NORMAL)
     slots.update(tx, slot.id, session=session)
     audit.record(tx, "link", caller, slot.name, session=session, app=slot.app)
     tx.emit(SlotLinked(slot, session))

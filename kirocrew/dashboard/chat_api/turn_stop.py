@@ -13,7 +13,7 @@ from kirocrew.store import Tx
 def stop_slot(tx: Tx, caller: Caller, slot_id: SlotId, force: bool = False) -> None:
     """An open turn ends once its agent has yielded or been ended. With `force`, the agent is not asked first."""
     slot = ownership.by_id(tx, caller, slot_id)
-    family = _with_sub_agents(tx, slot)
+    family = slots.with_sub_agents(tx, slot)
     for member in family:
         tx.signal(Halt(member.id, force))
     # All are marked before anybody hears of it, so that no reaction can start work in one of them.
@@ -42,7 +42,3 @@ def may_restart(caller: Caller, slot: Slot) -> bool:
 
 def lift(tx: Tx, caller: Caller, slot: Slot) -> None:
     slots.update(tx, slot.id, stopped=False, paused=slot.paused and not caller.is_person)
-
-
-def _with_sub_agents(tx: Tx, slot: Slot) -> list[Slot]:
-    return [slot, *(member for child in slots.children(tx, slot.id) for member in _with_sub_agents(tx, child))]

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 
 from kirocrew.agents.failure_kinds import Failure
 from kirocrew.chat.endings import Ending, Outcome
@@ -20,6 +20,8 @@ class Runner:
     def __init__(self, store: Store) -> None:
         self.pool = AgentPool(store)
         self.seats = Seats(store.config)
+        self.holds: list[Callable[[SlotId], bool]] = []
+        """While one says yes, no unattended work begins in the slot: a Stop for it may be on its way."""
         self._store = store
         self._runs: dict[SlotId, dict[TurnRun, asyncio.Task[None]]] = {}
         self._tasks = Tasks()
@@ -32,6 +34,9 @@ class Runner:
         """Turns that opened during the boot wait for this, since their agents need the gateway's address."""
         self.pool.tools_url = tools_url
         self._listening.set()
+
+    def is_held(self, slot_id: SlotId) -> bool:
+        return any(holds(slot_id) for holds in self.holds)
 
     def streaming(self, slot_id: SlotId) -> dict[RowId, str]:
         """The text of the slot's open row, with the tail that is not stored yet."""
@@ -55,7 +60,7 @@ class Runner:
 
     def _start(self, event: TurnOpened) -> None:
         if not self._closing:
-            run = TurnRun(self._store, self.pool, self.seats, event.slot, event.turn)
+            run = TurnRun(self._store, self.pool, self.seats, self.is_held, event.slot, event.turn)
             runs = self._runs.setdefault(event.slot.id, {})
             runs[run] = self._tasks.start(self._run(run, after=list(runs.values())))
 

@@ -1,6 +1,7 @@
 """One turn's run: a seat, an agent, the prompt, the retry ladder, and exactly one close."""
 
 import asyncio
+from collections.abc import Callable
 
 from kirocrew.agents import acp, failures
 from kirocrew.agents.client import Agent
@@ -16,9 +17,12 @@ from kirocrew.dashboard.chat_runner.queue_cycle import close_turn
 from kirocrew.dashboard.chat_runner.seats import Seats
 from kirocrew.dashboard.chat_runner.turn_output import TurnOutput
 from kirocrew.dashboard.chat_runner.watchdog import OutOfTime
+from kirocrew.ids import SlotId
 from kirocrew.log import log
 from kirocrew.redaction import redact
 from kirocrew.store import Store, Tx
+
+HELD_LOOK_SECONDS = 0.1
 
 # After any other failure the agent may be stuck, or have commands running, so it is ended.
 _AGENT_IS_SOUND = {Ending.COMPLETED, Ending.TRANSIENT_GIVE_UP, Ending.REFUSAL, Ending.CONTEXT_OVERFLOW}
@@ -29,10 +33,13 @@ class Halted(Exception):
 
 
 class TurnRun:
-    def __init__(self, store: Store, pool: AgentPool, seats: Seats, slot: Slot, turn: Turn) -> None:
+    def __init__(
+        self, store: Store, pool: AgentPool, seats: Seats, is_held: Callable[[SlotId], bool], slot: Slot, turn: Turn
+    ) -> None:
         self.turn = turn
         self.output: TurnOutput | None = None
         self._store, self._pool, self._seats, self._slot = store, pool, seats, slot
+        self._is_held = is_held
         self._agent: Agent | None = None
         self._prompted: Agent | None = None
         self._prompted_session: str | None = None
@@ -91,6 +98,8 @@ class TurnRun:
 
     async def _climb(self) -> None:
         self._check()
+        while self.turn.unattended and self._is_held(self._slot.id):
+            await self._store.clock.sleep(HELD_LOOK_SECONDS)
         seated = self._seats.ask(self.turn.id, attended=not self.turn.unattended)
         if not seated.is_set():
             await self._store.insist(self._show_waiting, True)

@@ -2,12 +2,14 @@
 
 from msgspec import Struct
 
+from kirocrew.callers import Caller
 from kirocrew.chat.model import Mode
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import APPS, Ok, route
 from kirocrew.errors import Code
+from kirocrew.store import Tx
 
 
 class StopQuery(Struct):
@@ -34,8 +36,12 @@ async def stop(call: Call, query: StopQuery) -> Ok:
 @route("POST", "/api/chat/slots/{slot}/continue", APPS)
 async def resume(call: Call) -> Continued:
     """Continues the last turn."""
-    await call.run(chats.continue_slot_turn, call.slot.id, "dashboard" if call.caller.is_person else "app")
-    return Continued(True, call.slot.name)
+
+    def go_on(tx: Tx, caller: Caller) -> Continued:
+        chats.continue_slot_turn(tx, caller, call.slot.id, "dashboard" if caller.is_person else "app")
+        return Continued(True, call.slot.name)
+
+    return await call.run(go_on)
 
 
 @route("DELETE", "/api/chat/slots/{slot}/resume", APPS)
@@ -69,5 +75,10 @@ async def approve(call: Call, body: chats.ApprovalAnswer) -> Ok:
 @route("POST", "/api/chat/mode", APPS, approves=True)
 async def set_mode(call: Call, body: chats.ModeRequest) -> ModeSet:
     """Sets a chat's approval mode, until the gateway restarts."""
-    await call.run(chats.set_mode, ownership.by_name(call.db, call.caller, body.slot).id, body.mode)
-    return ModeSet(True, body.mode)
+    slot = ownership.by_name(call.db, call.caller, body.slot)
+
+    def change(tx: Tx, caller: Caller) -> ModeSet:
+        chats.set_mode(tx, caller, slot.id, body.mode)
+        return ModeSet(True, body.mode)
+
+    return await call.run(change)
