@@ -1,6 +1,6 @@
 import { api, explain } from "./api.js";
 import { find, PageElement } from "./dom.js";
-import { language } from "./i18n.js";
+import { _, language } from "./i18n.js";
 
 const PAUSE_MS = 200;
 
@@ -48,7 +48,8 @@ class JobForm extends PageElement {
     preview.hidden = !(cron || every || at);
     preview.classList.toggle("accent", runs.length > 0);
     preview.classList.toggle("bad", runs.length === 0);
-    find(preview, "p", HTMLElement).textContent = answer.schedule;
+    // The API has a schedule's words in English alone.
+    find(preview, "p", HTMLElement).textContent = language === "en" || !runs.length ? answer.schedule : _("Next runs");
     find(preview, "ol", HTMLElement).replaceChildren(...runs);
   }
 }
