@@ -67,6 +67,8 @@ async def test_closing_its_chat_starts_a_mate_afresh_with_its_files_its_jobs_and
     assert "Be brief." in script.prompts[-1]
     first, second = script.log("new")
     assert first["cwd"] == second["cwd"]
+    profile = await crew.ok("GET", "/api/mates/Ada")
+    assert await crew.ok("PATCH", "/api/mates/Ada", profile) == profile
 
 
 async def test_a_deleted_mates_chat_comes_back_without_its_trust(crew, script):

@@ -72,6 +72,16 @@ async def test_a_busy_parents_synthesis_goes_ahead_of_its_notes_and_its_queue(cr
     assert (await kinds(crew))[:6] == ["user", "assistant", "synthesis", "assistant", "note", "user"]
 
 
+async def test_its_note_is_shown_in_its_chat_and_passes_over_the_synthesis(crew, script):
+    script.then({"mcp": "note", "arguments": {"content": "frost tonight"}}, "42", match="survey")
+    await spawn(crew, "survey")
+    assert "frost" not in await prompt(crew, "[Synthesis")
+    assert (await crew.row(kind="note"))["content"] == "frost tonight"
+    await crew.settled()
+    await crew.chat("well?")
+    assert '[Background context from "sub-agent"]\nfrost tonight' in script.prompts[-1]
+
+
 async def test_the_results_of_a_failed_synthesis_go_with_the_next_message(crew, script):
     script.then(FAILS, match="[Synthesis").then("42", match="survey")
     await spawn(crew, "survey")
