@@ -43,7 +43,9 @@ class Client:
         await self._transport.close()
 
     async def request(self, method: str, path: str, body: object = None, *, key: str | None = None) -> Any:
-        """Any route that apps may call, by its path."""
+        """Any route under /api/ that apps may call, by its path."""
+        if not path.startswith("/api/"):
+            raise ValueError(f"{path}: only a request under /api/ can be retried without being carried out twice")
         return await self._call(object, method, path, body, key)
 
     async def slots(self) -> list[Slot]:

@@ -88,7 +88,7 @@ class Transport:
         deadline, wait = time.monotonic() + self._patience, FIRST_WAIT_SECONDS
         stale = ""
         while True:
-            asked_wait = 0.0
+            asked_wait, token = 0.0, ""
             try:
                 token = await self._token_other_than(stale)
                 return await attempt({"Authorization": f"Bearer {token}"})
@@ -96,7 +96,7 @@ class Transport:
                 error: errors.KiroCrewError = errors.Unreachable(f"{self._url}: {broken}", "gateway_unreachable")
             except _Refused as refused:
                 error = refused.error
-                if refused.wants_token and self._login and not stale:
+                if refused.wants_token and self._login and token and not stale:
                     stale = token
                     continue
                 if refused.wait is None:

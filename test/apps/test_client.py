@@ -166,3 +166,17 @@ async def test_the_first_app_in_the_docs_works_as_written(real_crew, script, tmp
     crew.env["KIROCREW_URL"] = crew.url
     assert await crew.cli("-c", blocks["python"], command=[sys.executable]) == (0, "ok", "")
     assert "3 moved to Done" in script.prompts[0]
+
+
+async def test_an_address_with_a_wrong_path_is_a_refusal(crew):
+    await apps.install(crew)
+    async with kit.Client("board", secret=apps.secret(crew), url=f"{crew.url}/v1") as client:
+        with pytest.raises(kit.AuthFailed):
+            await client.slots()
+
+
+async def test_it_sends_no_request_that_a_retry_would_carry_out_twice(client, script):
+    script.then({"exit": 1})
+    with pytest.raises(ValueError, match="/api/"):
+        await client.request("POST", "/v1/chat/completions", {"messages": [{"role": "user", "content": "deploy"}]})
+    assert script.prompts == []
