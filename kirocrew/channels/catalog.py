@@ -29,6 +29,11 @@ def settings_of(settings: Settings, platform: str) -> ChannelSettings:
     return found
 
 
+def notified_user(channel: ChannelSettings) -> str | None:
+    """Nobody, once that user is off the allowlist."""
+    return channel.notify_user if channel.enabled and channel.notify_user in channel.allowed_users else None
+
+
 def secret_names(platform: str) -> dict[str, str]:
     """By token, the name that it is saved under."""
     return {token: f"{platform}_{token}" for token in PLATFORMS[platform].tokens}

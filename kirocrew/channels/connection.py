@@ -42,7 +42,7 @@ class Connection:
     def may_have_missed_a_stop(self) -> bool:
         """True until it has caught up, except that an outage counts only for its first minute."""
         if self.state in (State.CONNECTED, State.FAILED):
-            return False
+            return self._receiver is not None and self._receiver.overdue
         catching_up = self._receiver is not None and self._receiver.ready.is_set()
         return catching_up or self._gateway.clock.monotonic() - self._deaf_since < HOLD_SECONDS
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from kirocrew.channels import outbox
-from kirocrew.channels.errors import Refused, Unreachable
+from kirocrew.channels.errors import Gone, Refused, Unreachable
 from kirocrew.channels.outbox import Entry, Part
 from kirocrew.channels.platform import Platform, Post, digest
 from kirocrew.channels.receiver import CLOCK_SKEW_SECONDS
@@ -103,7 +103,7 @@ class Courier:
                 await self._platform.edit(message_id, post)
             await self._insist(outbox.note_part, entry, number, message_id=message_id)
         elif (part.digest, part.buttons) != wanted:
-            with contextlib.suppress(Refused):  # Somebody has deleted it.
+            with contextlib.suppress(Gone):  # Somebody has deleted it.
                 await self._platform.edit(message_id, post)
             await self._insist(outbox.note_part, entry, number, digest=wanted[0], buttons=wanted[1])
 

@@ -14,7 +14,7 @@ from discord.http import Route
 from yarl import URL
 
 from kirocrew.channels import platform
-from kirocrew.channels.errors import Misconfigured, Refused, Unreachable
+from kirocrew.channels.errors import Gone, Misconfigured, Refused, Unreachable
 from kirocrew.channels.platform import Bot, Delivery, File, Heartbeat, Incoming, Place, Post, Press, Ready, Signal
 from kirocrew.channels.splitting import Markup
 from kirocrew.channels.threads import Thread
@@ -191,7 +191,7 @@ class Discord(platform.Platform):
 
         try:
             return await send()
-        except _NotThere:
+        except Gone:
             if post.thread.user:
                 raise
         path = "/channels/{channel_id}/messages/{message_id}/threads"
@@ -207,7 +207,7 @@ class Discord(platform.Platform):
         """By its text: history has no nonces, and Discord itself remembers one only for minutes."""
         try:
             messages = await self._history(await self._channel(thread), _snowflake(since))
-        except _NotThere:
+        except Gone:
             return []
         mine = (message for message in messages if message.author.id == self._user)
         return [str(message.id) for message in mine if platform.digest(message.content) == text_digest]
@@ -233,10 +233,6 @@ class Discord(platform.Platform):
             return await self._client.http.request(
                 Route(method, path, channel_id=channel, message_id=message), json=body
             )
-
-
-class _NotThere(Refused):
-    pass
 
 
 class _AlreadyThere(Refused):
@@ -271,7 +267,7 @@ def _translating() -> Iterator[None]:
             raise Misconfigured(BAD_TOKEN) from None
         if error.status >= 429:
             raise Unreachable(f"HTTP {error.status}") from None
-        kind = _NotThere if error.status == 404 else _AlreadyThere if error.code == _THREAD_EXISTS else Refused
+        kind = Gone if error.status == 404 else _AlreadyThere if error.code == _THREAD_EXISTS else Refused
         raise kind(error.text or f"HTTP {error.status}") from None
     except (aiohttp.ClientError, OSError) as error:
         raise Unreachable(str(error) or "no answer in time") from None

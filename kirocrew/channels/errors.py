@@ -21,5 +21,9 @@ class Refused(Exception):
     """This request was not carried out, and never will be. Others may work."""
 
 
+class Gone(Refused):
+    """What the request names does not exist, or no longer does."""
+
+
 class Misconfigured(Exception):
     """Nothing works until the owner acts. The message says how."""

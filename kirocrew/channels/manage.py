@@ -109,7 +109,7 @@ async def link_to_new_thread(gateway: Gateway, caller: Caller, slot: Slot, name:
     platform, settings = _signed_in(gateway, name), catalog.settings_of(gateway.settings, name)
     if not settings.allowed_users:
         raise ApiError(ChannelCode.CHANNEL_NOT_PAIRED)
-    owner = settings.notify_user or settings.allowed_users[0]
+    owner = catalog.notified_user(settings) or settings.allowed_users[0]
     async with _asking(gateway, ChannelCode.CHANNEL_REFUSED):
         thread = await platform.start_thread(place, owner, slot.title or slot.name)
     await gateway.run(links.link, caller, slot.id, thread)

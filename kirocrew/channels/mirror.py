@@ -1,7 +1,7 @@
 """What happens in a chat, written to the outbox in the same transition."""
 
 from kirocrew.channels import outbox, threads, wording
-from kirocrew.channels.catalog import PLATFORMS, settings_of
+from kirocrew.channels.catalog import PLATFORMS, notified_user, settings_of
 from kirocrew.channels.threads import Thread
 from kirocrew.chat import approvals, events, recall, rows, slots, turns
 from kirocrew.chat.endings import Ending
@@ -12,6 +12,7 @@ from kirocrew.ids import SlotId
 from kirocrew.store import Tx
 
 RECAP_ROWS = 20
+MAX_BACKLOG = 10  # Of messages. Past it, an app's notifications would hold up the owner's own conversation.
 
 _SHOWN_IN_THREAD = frozenset({"approval", Kind.AUTO_RESUME_PAUSED, *Ending})
 """Kinds of notification that tell of a row, which a linked thread gets anyway."""
@@ -42,8 +43,8 @@ def _thread(tx: Tx, slot_id: SlotId) -> Thread | None:
 
 
 def _notified_threads(tx: Tx) -> list[Thread]:
-    each = ((platform, settings_of(tx.settings, platform)) for platform in PLATFORMS)
-    return [Thread.direct(platform, it.notify_user) for platform, it in each if it.enabled and it.notify_user]
+    users = {platform: notified_user(settings_of(tx.settings, platform)) for platform in PLATFORMS}
+    return [Thread.direct(platform, user) for platform, user in users.items() if user]
 
 
 def _row_added(tx: Tx, event: events.RowAdded) -> None:
@@ -120,4 +121,7 @@ def _notified(tx: Tx, event: Notified, dashboard_url: str) -> None:
             continue
         if notice.source == direct.platform and notice.kind.startswith("channel_"):
             continue  # News that a platform fails cannot go by that platform.
-        outbox.add(tx, direct, wording.notification(notice, dashboard_url), slot.id if slot else None)
+        if event.app and outbox.backlog(tx, direct) >= MAX_BACKLOG:
+            outbox.add_once(tx, direct, f"More notifications from apps are at {dashboard_url}/notifications")
+        else:
+            outbox.add(tx, direct, wording.notification(notice, dashboard_url), slot.id if slot else None)

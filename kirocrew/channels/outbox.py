@@ -15,6 +15,7 @@ KEEP_SECONDS = 7 * 24 * 3600
 UNDELIVERED = "channel_undelivered"
 
 _BATCH = 20
+_MESSAGE_CHARACTERS = 2000
 _WAITING = "platform = ? AND thread = ? AND waiting_since IS NOT NULL"
 _SETTLE = "UPDATE channel_outbox SET waiting_since = NULL, streaming = 0, text = ''"
 _REVISE = "revision = revision + 1, waiting_since = coalesce(waiting_since, ?)"
@@ -62,6 +63,14 @@ def add(tx: Tx, thread: Thread, text: str, slot_id: SlotId | None = None, **fiel
     tx.touch(Waiting(thread))
 
 
+def add_once(tx: Tx, thread: Thread, text: str) -> None:
+    """Unless the same text is waiting already."""
+    if not tx.value(
+        f"SELECT 1 FROM channel_outbox WHERE {_WAITING} AND text = ?", thread.platform, thread.address, text
+    ):
+        add(tx, thread, text)
+
+
 def revise(tx: Tx, row_id: RowId, text: str) -> None:
     """Gives a new text, and no buttons, to whatever mirrors the row."""
     _update(tx, "text = ?, approval_id = NULL WHERE row_id = ?", text, row_id)
@@ -94,6 +103,12 @@ def discard_platform(tx: Tx, platform: str) -> None:
 def waiting_threads(db: Db, platform: str, before: float = float("inf")) -> list[Thread]:
     sql = "SELECT DISTINCT thread FROM channel_outbox WHERE platform = ? AND waiting_since < ?"
     return [Thread(platform, address) for address in db.column(sql, platform, before)]
+
+
+def backlog(db: Db, thread: Thread) -> int:
+    """About how many messages are still to be sent there."""
+    sql = f"SELECT total(1 + length(text) / {_MESSAGE_CHARACTERS}) FROM channel_outbox WHERE {_WAITING}"
+    return int(db.value(sql, thread.platform, thread.address))
 
 
 def waiting(db: Db, thread: Thread) -> list[Entry]:

@@ -28,7 +28,13 @@ class Receiver:
         """A number is a time before which every message is ahead of it in this queue."""
         self._presses: asyncio.Queue[Delivery | float] = asyncio.Queue(MAX_WAITING)
         self._heard = asyncio.Event()
+        self._heard_at = gateway.clock.now()
         self._names: dict[str, str] = {}
+
+    @property
+    def overdue(self) -> bool:
+        """By the wall clock: on a machine that has slept, the heartbeat's timer is yet to notice a dead socket."""
+        return self._gateway.clock.now() - self._heard_at > self._platform.silence_seconds
 
     async def run(self, caught_up: Callable[[], object]) -> None:
         """Until the connection fails."""
@@ -51,6 +57,7 @@ class Receiver:
 
     def _hear(self, signal: Signal) -> None:
         self._heard.set()
+        self._heard_at = self._gateway.clock.now()
         match signal:
             case Ready():
                 self.ready.set()

@@ -35,21 +35,22 @@ def who(caller: str) -> str:
 
 
 def of_row(row: Row) -> str | None:
-    """None for what a thread does not show: thoughts, tool calls and retries."""
+    """None for what a thread does not show: thoughts, tool calls and retries. An imported row may lack any meta."""
+    sender = row.meta.get("sender", CallerKind.GATEWAY)
     match row.role, row.kind:
         case Role.ASSISTANT, _:
             return row.content
         case Role.USER, _:
             names = ", ".join(plain(each["name"]) for each in row.meta.get("attachments", ()))
-            heading = f"**From {who(row.meta.get('sender', CallerKind.GATEWAY))}**"
+            heading = f"**From {who(sender)}**"
             return f"{heading}{f' (with {names})' if names else ''}\n{redact(row.content)}"
         case Role.INJECT, Kind.NOTE:
-            return f"**Note from {plain(row.meta['source'])}**\n{row.content}"
+            return f"**Note from {plain(row.meta.get('source', Kind.NOTE))}**\n{row.content}"
         case Role.INJECT, Kind.CONTINUE if resume := row.meta.get("autoResume"):
             attempt = f"attempt {resume['attempt']} of {resume['limit']}"
-            return f"**Resumed automatically** · {_CAUSES[resume['cause']]} · {attempt}"
+            return f"**Resumed automatically** · {_CAUSES.get(resume['cause'], _CAUSES['error'])} · {attempt}"
         case Role.INJECT, Kind.CONTINUE:
-            return f"**Resumed** by {who(row.meta['sender'])}"
+            return f"**Resumed** by {who(sender)}"
         case Role.ERROR, _:
             return failure(row, resume_armed=False)
         case Role.SYSTEM, Kind.AUTO_RESUME_PAUSED | Kind.APPROVAL_MODE_DROPPED:

@@ -239,6 +239,8 @@ class FakeDiscord(FakeService):
         message, fields = self.message(request.match_info["message"]), await request.json()
         if message is None or message.spot != self._spot(request.match_info["id"]):
             return error(404, 10008, "Unknown Message")
+        if self.refuses_edits:
+            return error(400, 200000, "Message was blocked by automatic moderation")
         if refusal := self._refusal(("edit", message.spot), fields):
             return refusal
         message.text, message.buttons = fields["content"].strip(), self._buttons(fields)

@@ -43,7 +43,7 @@ class FakeService:
         self.limited = self.connections = 0
         self.down = False
         """Every request gets a 503."""
-        self.refuses_posts = False
+        self.refuses_posts = self.refuses_edits = False
         self.repeats = 1
         """How often each event is delivered."""
         self.faults = []

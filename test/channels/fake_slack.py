@@ -43,6 +43,9 @@ class FakeSlack(FakeService):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.tokens = {"bot_token": "xoxb-made-up-bot", "app_token": "xapp-made-up-app"}
+        self.keeps_metadata = True
+        self.errors = []
+        """Codes that the next posts are answered with."""
         self.scopes = list(MANIFEST["oauth_config"]["scopes"]["bot"])
         self.unacknowledged = {}
         self._tickets, self._last = set(), 0
@@ -110,7 +113,7 @@ class FakeSlack(FakeService):
         if message.files:
             files = [{"name": f["name"], "url_private": f["url"], "size": f["size"]} for f in message.files]
             wire |= {"subtype": "file_share", "files": files}
-        return wire | (message.extra if metadata else {})
+        return wire | (message.extra if metadata and self.keeps_metadata else {})
 
     async def _api(self, request):
         method = request.match_info["method"]
@@ -166,6 +169,8 @@ class FakeSlack(FakeService):
 
     async def chat_postMessage(self, request, fields):
         async def carry_out():
+            if self.errors:
+                return error(self.errors.pop(0))
             if self.refuses_posts or not (fields["channel"] == self.GENERAL or fields["channel"][0] == "D"):
                 return error("channel_not_found")
             if wait := self.over_limit(fields["channel"], 10, 1):
@@ -183,6 +188,8 @@ class FakeSlack(FakeService):
         message = self.message(fields["ts"])
         if message is None or message.spot.channel != fields["channel"]:
             return error("message_not_found")
+        if self.refuses_edits:
+            return error("edit_window_closed")
         if wait := self.over_limit("chat.update", 50, 6):
             return too_many(wait)
         if problem := self._check(fields, unfurls=True):

@@ -1,9 +1,10 @@
 """One conversation across the dashboard and a thread, on both platforms."""
 
+import json
 import re
 
 from channels.fake_service import Spot
-from channels.steps import drained, link, only_chat, quick_on_discord, quick_on_slack, status
+from channels.steps import connected, drained, link, only_chat, quick_on_discord, quick_on_slack, status
 from support import apps, delegation
 from support.crew import until
 
@@ -218,3 +219,28 @@ async def test_a_person_who_is_taken_off_the_allowlist_gets_no_more_direct_messa
     await crew.note("not for them", slot)
     await crew.set({f"channels.{fake.name}.allowed_users": [fake.OWNER]})
     assert await drained(fake) == ["A new chat starts here."]
+
+
+@quick_on_slack
+async def test_somebody_who_is_no_longer_allowed_gets_no_notifications(crew, fake):
+    await crew.set({f"channels.{fake.name}.notify_user": fake.STRANGER})
+    await crew.ok("POST", "/api/send-message", {"text": "for the owner"})
+    await fake.say("!pair AAAA-AAAA", user=fake.STRANGER)
+    refusal = await fake.post("wrong or has expired", fake.dm(fake.STRANGER))
+    assert fake.posts(fake.dm(fake.STRANGER)) == [refusal]
+
+
+@quick_on_slack
+async def test_an_imported_chat_whose_rows_lack_our_details_can_be_linked(crew, fake, tmp_path):
+    resume = {"cause": "unheard of", "attempt": 1, "limit": 5}
+    rows = [
+        {"role": "inject", "cls": "reconcile-note", "content": "a note from nobody"},
+        {"role": "inject", "content": "go on", "meta": {"kind": "continue"}},
+        {"role": "inject", "content": "go on", "meta": {"kind": "continue", "autoResume": resume}},
+    ]
+    (tmp_path / "dashboard_main.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    await crew.end()
+    assert (await crew.cli("import", str(tmp_path / "dashboard_main.jsonl")))[0] == 0
+    await crew.start()
+    await connected(crew, fake)
+    await fake.post("a note from nobody", await link(crew, fake))

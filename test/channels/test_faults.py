@@ -8,6 +8,7 @@ import sqlite3
 
 import pytest
 from channels.fake_service import Spot
+from channels.fake_slack import FakeSlack
 from channels.steps import (
     configure,
     connected,
@@ -19,6 +20,7 @@ from channels.steps import (
     quick_on_slack,
     status,
 )
+from support import apps
 from support.crew import until
 
 DAY = 24 * 3600
@@ -50,6 +52,29 @@ async def test_equal_messages_are_each_posted_once_through_429s_and_lost_answers
     await crew.skip_until(all_posted, step=0.1)
     assert [text.split("\n")[1] for text in await drained(fake, spot)] == ["same", "same", "same", "last"]
     assert (fake.faults, fake.limited > 0) == ([], True)
+
+
+@pytest.mark.parametrize("fake", [FakeSlack], indirect=True)
+async def test_a_post_is_found_again_where_slack_has_dropped_its_metadata(crew, fake):
+    await crew.create()
+    spot = await link(crew, fake)
+    fake.keeps_metadata, fake.faults = False, [None, "lose_request", "lose_answer"]
+    for content in "same", "same", "last":
+        await crew.note(content)
+    await crew.skip_until(lambda: any("last" in text for text in fake.texts(spot)), step=0.1)
+    assert [text.split("\n")[1] for text in fake.texts(spot)] == ["same", "same", "last"]
+
+
+@pytest.mark.parametrize("fake", [FakeSlack], indirect=True)
+@pytest.mark.parametrize("code", ["rate_limited", "org_login_required"])
+async def test_a_post_that_slack_cannot_take_just_now_is_sent_later(crew, fake, code):
+    await crew.create()
+    spot = await link(crew, fake)
+    fake.errors = [code]
+    await crew.note("first")
+    await crew.note("last")
+    await crew.skip_until(lambda: any("last" in text for text in fake.texts(spot)), step=0.1)
+    assert [text.split("\n")[1] for text in fake.texts(spot)] == ["first", "last"]
 
 
 async def test_a_silently_dead_socket_is_replaced_and_what_it_swallowed_is_fetched(crew, fake, script):
@@ -145,6 +170,58 @@ async def test_a_refused_post_is_reported_and_holds_up_nothing(crew, fake):
     await crew.note("kept")
     assert [text.split("\n")[1] for text in await drained(fake, spot)] == ["kept"]
     assert fake.posts() == []
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+async def test_a_refused_edit_is_reported_unless_the_message_was_deleted(crew, fake, script, deleted):
+    script.then("half ", {"wait": "go"}, "and whole")
+    await fake.say("work")
+    reply = await fake.post("half")
+    if deleted:
+        fake.messages.remove(reply)
+    fake.refuses_edits = True
+    script.open("go")
+    await crew.settled(await only_chat(crew, fake))
+    await drained(fake)
+    assert [notice["kind"] for notice in await crew.notifications()] == ([] if deleted else ["channel_undelivered"])
+
+
+@quick_on_slack
+async def test_an_app_that_floods_notifications_does_not_bury_the_owners_direct_messages(crew, fake):
+    await crew.set({f"channels.{fake.name}.notify_user": fake.OWNER})
+    token = await apps.install(crew)
+    fake.down = True
+    for number in range(40):
+        await crew.ok("POST", "/api/send-message", {"text": f"flood {number}"}, token=token)
+    await crew.ok("POST", "/api/send-message", {"text": "from the owner"})
+    fake.down = False
+    await crew.skip_until(lambda: any("from the owner" in text for text in fake.texts()), step=0.1)
+    *flood, pointer, _ = fake.texts()
+    assert [text.split("\n")[1] for text in flood] == [f"flood {number}" for number in range(10)]
+    assert f"{crew.url}/notifications" in pointer
+    assert len(await crew.notifications()) == 41
+
+
+@quick_on_slack
+async def test_a_restored_backup_runs_no_message_and_posts_none_a_second_time(crew, fake, script, tmp_path):
+    await fake.say("!new")
+    await fake.post("A new chat")
+    slot = await only_chat(crew, fake)
+    fake.down = True
+    await crew.note("waiting at the backup", slot)
+    await crew.end()
+    assert (await crew.cli("backup", str(tmp_path / "backup")))[0] == 0
+    fake.down = False
+    await crew.start()
+    await fake.say("after the backup")
+    await fake.post("ok")
+    before = await drained(fake)
+    await crew.end()
+    assert (await crew.cli("restore", str(tmp_path / "backup")))[0] == 0
+    await crew.start()
+    await connected(crew, fake)
+    assert await drained(fake) == before
+    assert (await only_chat(crew, fake), await crew.rows(slot, "user")) == (slot, [])
 
 
 async def test_a_revoked_token_is_named_and_not_tried_again_and_the_gateway_works_on(crew, fake):

@@ -174,6 +174,7 @@ async def test_the_page_sets_up_and_pairs_and_the_chat_menu_links_and_unlinks(fa
         await page.get_by_role("button", name="Chat actions").click()
         await page.get_by_role("button", name="Slack or Discord").click()
         await dialog.get_by_role("button", name=button).wait_for()
+        await assert_accessible(page)
         await dialog.get_by_role("button", name=button).click()
         await dialog.wait_for(state="hidden")
         assert (await crew.summary())["linked"] == linked

@@ -117,3 +117,18 @@ async def test_the_pause_is_posted_and_a_message_from_the_thread_resets_the_budg
     await fake.say("try again")
     summary = await crew.reaches("resuming", slot=await only_chat(crew, fake))
     assert summary["resume_attempt"] == 1
+
+
+@quick_on_discord
+async def test_a_stop_typed_while_the_machine_slept_comes_before_a_resume(crew, fake, script):
+    await crew.set(RESUMING | {"dashboard.resume_backoff_seconds": 600})
+    script.then({"exit": 1})
+    await fake.say("work")
+    await fake.post("It will resume automatically")
+    slot, connections = await only_chat(crew, fake), fake.connections
+    fake.go_silent()
+    await fake.say("!stop")
+    crew.clock.jump(3600)
+    await crew.skip_until(lambda: fake.connections > connections, step=1)
+    await crew.reaches("stopped", slot=slot)
+    assert await crew.rows(slot, kind="continue") == []

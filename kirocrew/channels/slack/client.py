@@ -16,7 +16,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
 from kirocrew.channels import platform
-from kirocrew.channels.errors import Misconfigured, Refused, Unreachable
+from kirocrew.channels.errors import Gone, Misconfigured, Refused, Unreachable
 from kirocrew.channels.platform import Bot, Delivery, File, Heartbeat, Incoming, Place, Post, Press, Ready, Signal
 from kirocrew.channels.slack import manifest, markup
 from kirocrew.channels.threads import Thread
@@ -28,7 +28,8 @@ NAME = "slack"
 _FILES = URL("https://files.slack.com")
 _BAD_TOKEN = {"invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired"}
 _BAD_TOKEN |= {"not_allowed_token_type"}
-_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "rate_limited", "ratelimited"}
+_PASSING |= {"org_login_required", "team_added_to_org"}  # The workspace is being moved into an organization.
 _FROM_A_PERSON = (None, "file_share", "thread_broadcast", "me_message")
 _QUIET = {"parse": "none", "link_names": False, "unfurl_links": False, "unfurl_media": False}
 _STYLES = {"approved": "primary", "rejected": "danger"}
@@ -162,8 +163,14 @@ class Slack(platform.Platform):
         await self._call("chat.update", ts=message_id, **await self._fields(post))
 
     async def find(self, thread: Thread, key: str, text_digest: str, since: float) -> list[str]:
-        messages = await self._messages(thread, since)
-        return [each["ts"] for each in messages if each.get("metadata", {}).get("event_payload", {}).get("key") == key]
+        """By its key or, since Slack may drop metadata whose schema it has not been given, by its text."""
+
+        def could_be(message: Json) -> bool:
+            if its_key := message.get("metadata", {}).get("event_payload", {}).get("key"):
+                return bool(its_key == key)
+            return message.get("user") == self._user and platform.digest(message.get("text", "")) == text_digest
+
+        return [message["ts"] for message in await self._messages(thread, since) if could_be(message)]
 
     async def _fields(self, post: Post) -> Json:
         blocks: list[Json] = []
@@ -222,4 +229,4 @@ def _translated(error: SlackApiError, token: str) -> Exception:
         return Misconfigured(f"Slack does not accept the {token} token ({code}). Copy it again from the app's page.")
     if not code:
         return Unreachable(f"HTTP {getattr(error.response, 'status_code', 'answer unreadable')}")
-    return Unreachable(code) if code in _PASSING else Refused(code)
+    return (Unreachable if code in _PASSING else Gone if code == "message_not_found" else Refused)(code)
