@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from kirocrew import audit
 from kirocrew.callers import GATEWAY, Caller, CallerKind
-from kirocrew.channels import commands, links, outbox, pairing, wording
+from kirocrew.channels import commands, links, outbox, pairing, stops, wording
 from kirocrew.channels.catalog import settings_of
 from kirocrew.channels.platform import BUTTONS, Incoming, Press
 from kirocrew.chat import attachments, slots
@@ -18,6 +18,7 @@ KEEP_SECONDS = 2 * LOOK_BACK_SECONDS  # An id must outlast every catch-up that c
 
 PAIRED = "You are paired. Write to me here, or mention me in a channel. `!help` lists the commands."
 NOT_PAIRED = "That code is wrong or has expired. Get a new one in the dashboard, under Settings, Channels."
+OVERTAKEN = "This chat was stopped in the dashboard after you wrote that. Send `!resume` to go on."
 
 
 class Fetched(Struct, frozen=True):
@@ -66,6 +67,8 @@ def receive(tx: Tx, fetched: Fetched) -> None:
         outbox.add(tx, thread, NOT_PAIRED)
     elif not is_allowed(tx.settings, thread.platform, message.user):
         audit.record(tx, "channel_denied", GATEWAY, platform=thread.platform, user=message.user, tried="message")
+    elif command and command.name == "resume" and stops.overtook(tx, message):
+        outbox.add(tx, thread, OVERTAKEN)
     elif command:
         if reply := commands.run(tx, fetched.caller, thread, command):
             outbox.add(tx, thread, reply)
@@ -91,7 +94,10 @@ def _send(tx: Tx, fetched: Fetched, text: str) -> None:
         outbox.add(tx, thread, f"A file was left out. {wording.plain(problem)}", slot.id)
     if text := text or ", ".join(each.name for each in attached):
         ids = [each.id for each in attached]
-        if chats.send_to_slot(tx, caller, slot.id, text, ids, thread=thread.session).queued:
+        if stops.overtook(tx, fetched.message):  # The gateway's message waits in the queue, where a person's would run.
+            chats.send_to_slot(tx, GATEWAY, slot.id, text, ids, thread=thread.session, sender=str(caller))
+            outbox.add(tx, thread, f"Queued. {OVERTAKEN}", slot.id)
+        elif chats.send_to_slot(tx, caller, slot.id, text, ids, thread=thread.session).queued:
             outbox.add(tx, thread, "Queued: this goes after the current turn. `!stop` interrupts that.", slot.id)
 
 

@@ -1,6 +1,6 @@
 """What happens in a chat, written to the outbox in the same transition."""
 
-from kirocrew.channels import outbox, threads, wording
+from kirocrew.channels import outbox, stops, threads, wording
 from kirocrew.channels.catalog import PLATFORMS, notified_user, settings_of
 from kirocrew.channels.threads import Thread
 from kirocrew.chat import approvals, events, recall, rows, slots, turns
@@ -27,6 +27,7 @@ def attach(gateway: Gateway) -> None:
     react(events.ApprovalAsked, _approval_asked)
     react(events.ApprovalResolved, lambda tx, event: outbox.revise(tx, event.row.id, wording.approval(event.row)))
     react(events.SlotLinked, _linked)
+    react(events.SlotStopped, stops.remember)
     react(events.SlotClosed, _closed)
     react(events.SlotErased, lambda tx, event: outbox.discard_slot(tx, event.slot.id))
     react(Notified, lambda tx, event: _notified(tx, event, gateway.url))

@@ -132,3 +132,21 @@ async def test_a_stop_typed_while_the_machine_slept_comes_before_a_resume(crew, 
     await crew.skip_until(lambda: fake.connections > connections, step=1)
     await crew.reaches("stopped", slot=slot)
     assert await crew.rows(slot, kind="continue") == []
+
+
+@quick_on_slack
+async def test_what_was_typed_before_a_stop_in_the_dashboard_and_arrives_after_it_restarts_nothing(crew, fake, script):
+    slot = await cut_by_a_restart(crew, fake, script)
+    await fake.say("one more thing")
+    await fake.say("!resume")
+    fake.slow_history = asyncio.Event()
+    crew.clock.skip(1)
+    await crew.start()
+    await crew.act("stop", slot)
+    fake.slow_history.set()
+    await drained(fake)
+    summary = await crew.summary(slot)
+    assert (summary["state"], summary["queue_depth"]) == ("stopped", 1)
+    assert sum("stopped in the dashboard" in text for text in fake.texts()) == 2
+    await fake.say("!resume")
+    assert (await crew.prompts(3))[-1].endswith("one more thing")

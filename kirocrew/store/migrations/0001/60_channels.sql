@@ -18,6 +18,12 @@ CREATE TABLE channel_seen (
     at      REAL NOT NULL
 ) STRICT;
 
+-- The last Stop of a linked chat that did not come from its thread.
+CREATE TABLE channel_stops (
+    slot_id INTEGER PRIMARY KEY REFERENCES slots ON DELETE CASCADE,
+    at      REAL NOT NULL
+) STRICT;
+
 -- What a thread should show. Once it does, the text is emptied, so `slot_id` may outlive its slot.
 CREATE TABLE channel_outbox (
     id            INTEGER PRIMARY KEY AUTOINCREMENT,
