@@ -18,7 +18,6 @@ from kirocrew.dashboard.chat_runner.runner import Runner
 from kirocrew.dashboard.feed import Feed
 from kirocrew.events import Events
 from kirocrew.home import Home
-from kirocrew.ids import SlotId
 from kirocrew.rates import Rates
 from kirocrew.settings import Settings
 from kirocrew.store import Store
@@ -46,8 +45,6 @@ class Gateway:
         self.tasks = Tasks()
         self.services: list[Service] = []
         """Each is started once the gateway listens, and cancelled when it closes."""
-        self.resume_holds: list[Callable[[SlotId], bool]] = []
-        """While one says yes, the slot's automatic resume waits: a Stop for it may be on its way."""
         self.port = 0
         self.started_at = self.clock.now()
         self.cli_token = tokens.new_secret()

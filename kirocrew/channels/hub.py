@@ -4,6 +4,7 @@ import asyncio
 
 from kirocrew.channels import catalog, inbox, mirror, outbox, threads
 from kirocrew.channels.connection import CHANGED, Connection
+from kirocrew.chat import slots
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
 
@@ -22,7 +23,7 @@ class Hub:
         mirror.attach(gateway)
         gateway.services.append(self._run)
         gateway.config.watchers.append(self._follow_settings)
-        gateway.resume_holds.append(self._holds_resume)
+        gateway.runner.holds.append(self._may_have_missed_a_stop)
 
     async def disconnect(self, name: str) -> None:
         """The next change of settings connects it again, with the tokens that are saved then."""
@@ -31,8 +32,9 @@ class Hub:
             task.cancel()
             await asyncio.wait([task])
 
-    def _holds_resume(self, slot_id: SlotId) -> bool:
-        thread = threads.of_slot(self._gateway.db, slot_id)
+    def _may_have_missed_a_stop(self, slot_id: SlotId) -> bool:
+        db = self._gateway.db
+        thread = threads.of_slot(db, slots.root(db, slot_id).id) if slots.find(db, slot_id) else None
         if thread is None or not catalog.settings_of(self._gateway.settings, thread.platform).enabled:
             return False
         connection = self.connections.get(thread.platform)

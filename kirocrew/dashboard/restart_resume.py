@@ -42,7 +42,7 @@ async def resume_what_is_due(gateway: Gateway) -> float | None:
     for resume in armed.due(gateway.db, gateway.clock.now()):
         if turns.working(gateway.db) >= gateway.settings.agent.max_running:
             return LONGEST_SLEEP_SECONDS  # It stays armed and unspent, so another restart costs it nothing.
-        if any(holds(resume.slot_id) for holds in gateway.resume_holds):
+        if gateway.runner.is_held(resume.slot_id):
             continue
         try:
             await gateway.store.insist(resume_armed, resume)
