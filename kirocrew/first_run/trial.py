@@ -9,9 +9,9 @@ from kirocrew.agents import acp, catalog, failures, model_key
 from kirocrew.agents.builtin.text import hide_key
 from kirocrew.agents.client import Agent
 from kirocrew.agents.failure_kinds import Failure, FailureKind
+from kirocrew.agents.process import program_of
 from kirocrew.errors import ApiError
 from kirocrew.first_run.errors import SetupCode
-from kirocrew.first_run.programs import is_installed
 from kirocrew.gateway import Gateway
 from kirocrew.redaction import redact
 from kirocrew.settings import Settings
@@ -47,7 +47,7 @@ async def run(gateway: Gateway, name: str, settings: Settings, key: str = "") ->
     """The start of what that agent answers under those settings."""
     with tempfile.TemporaryDirectory(prefix="kirocrew-trial-", ignore_cleanup_errors=True) as folder:
         spec = catalog.spec(name, settings, gateway.home, Path(folder, "state"), key)
-        if not is_installed(spec.command[0], spec.env):
+        if program_of(spec) is None:
             raise ApiError(SetupCode.AGENT_NOT_INSTALLED, spec.command[0])
         agent = Agent(spec, Path(folder, "work"), None, gateway.clock)
         try:

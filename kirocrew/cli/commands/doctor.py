@@ -10,9 +10,9 @@ import click
 from kirocrew import __version__, config
 from kirocrew.agents import catalog, model_key
 from kirocrew.agents.failure_kinds import Failure
+from kirocrew.agents.process import program_of
 from kirocrew.cli import connection, output, service_managers
 from kirocrew.errors import ApiError
-from kirocrew.first_run.programs import is_installed
 from kirocrew.home import Home
 from kirocrew.settings import Settings
 from kirocrew.store import files
@@ -77,7 +77,7 @@ def _agent(home: Home, settings: Settings) -> Finding:
         spec = catalog.spec(name, settings, home, home.agents)
     except Failure as failure:
         return Finding("problem", "agent", str(failure), "Choose one with `kirocrew setup`.")
-    if not is_installed(spec.command[0], spec.env):
+    if program_of(spec) is None:
         remedy = "Install it, or choose another agent with `kirocrew setup`."
         return Finding("problem", "agent", f"The command `{spec.command[0]}` of {name} was not found.", remedy)
     if name != catalog.BUILTIN:
