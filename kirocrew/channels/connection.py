@@ -5,7 +5,7 @@ import enum
 
 from kirocrew.channels import catalog, inbox
 from kirocrew.channels.courier import Courier
-from kirocrew.channels.errors import Misconfigured, Refused, Unreachable
+from kirocrew.channels.errors import ChannelCode, Misconfigured, Refused, Unreachable
 from kirocrew.channels.platform import Bot, Platform
 from kirocrew.channels.receiver import Receiver
 from kirocrew.chat import notifications
@@ -110,9 +110,10 @@ class Connection:
         self.platform = self._receiver = self._courier = None
 
     def _report_failure(self, tx: Tx) -> None:
-        kind, title = "channel_failed", f"{catalog.PLATFORMS[self._name].title} is not connected"
+        kind, title = "channel_failed", catalog.PLATFORMS[self._name].title
+        body = f"{ChannelCode.CHANNEL_NOT_CONNECTED.message}\n{self.problem}"
         if not tx.value("SELECT 1 FROM notifications WHERE NOT acked AND kind = ? AND source = ?", kind, self._name):
-            notifications.notify(tx, kind, title, self.problem, self._name)
+            notifications.notify(tx, kind, title, body, self._name)
 
 
 def _first(error: BaseException) -> BaseException:

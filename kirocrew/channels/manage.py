@@ -21,6 +21,8 @@ from kirocrew.gateway import Gateway
 from kirocrew.store import Tx
 
 NOT_RUNNING = N_("The gateway is not running. Start it with `kirocrew gateway`.")
+UNREACHABLE = N_("The platform cannot be reached. Trying again; check the network if it lasts.")
+SENDING_WAITS = N_("Messages are waiting to be sent. Trying again.")
 NOBODY_PAIRED = N_("Nobody is paired yet, so every message is ignored.")
 
 
@@ -39,13 +41,12 @@ class ChannelStatus(Struct):
 
 def status(gateway: Gateway, name: str) -> ChannelStatus:
     settings, connection = catalog.settings_of(gateway.settings, name), _connection(gateway, name)
-    title = catalog.PLATFORMS[name].title
     if connection is None:
         detail = NOT_RUNNING if settings.enabled else ""
     elif connection.state is State.RECONNECTING:
-        detail = f"{title} cannot be reached: {connection.problem}. Trying again; check the network if it lasts."
+        detail = f"{UNREACHABLE}\n{connection.problem}"
     elif connection.sending_problem:
-        detail = f"Messages are waiting to be sent: {connection.sending_problem}. Trying again."
+        detail = f"{SENDING_WAITS}\n{connection.sending_problem}"
     else:
         detail = connection.problem or ("" if settings.allowed_users else NOBODY_PAIRED)
     state, bot = (connection.state, connection.bot) if connection else (State.OFF, None)

@@ -5,6 +5,7 @@ import secrets
 from kirocrew.channels.catalog import PLATFORMS
 from kirocrew.channels.threads import Thread
 from kirocrew.chat import notifications, slots
+from kirocrew.errors import N_
 from kirocrew.events import Event
 from kirocrew.ids import RowId, SlotId
 from kirocrew.store import Db, Record, Tx, columns
@@ -13,6 +14,7 @@ MAX_CHARACTERS = 100_000
 GIVE_UP_SECONDS = 24 * 3600
 KEEP_SECONDS = 7 * 24 * 3600
 UNDELIVERED = "channel_undelivered"
+NOT_DELIVERED = N_("A message was not delivered. The dashboard has it.")
 
 _BATCH = 20
 _MESSAGE_CHARACTERS = 2000
@@ -169,7 +171,7 @@ def _report(tx: Tx, thread: Thread, slot_id: SlotId | None, reason: str) -> None
     if tx.value(unread, UNDELIVERED, thread.platform, slot and slot.id):
         return
     title = PLATFORMS[thread.platform].title
-    body = f"A message was not delivered to {title}: {reason}. The dashboard has it."
+    body = f"{NOT_DELIVERED}\n{title}: {reason}"
     if slot:
         notifications.about(tx, slot, UNDELIVERED, body, source=thread.platform)
     else:

@@ -165,7 +165,7 @@ async def test_a_refused_post_is_reported_and_holds_up_nothing(crew, fake):
     fake.refuses_posts = True
     await crew.note("lost")
     (notice,) = await until(crew.notifications)
-    assert f"not delivered to {fake.title}" in notice["body"]
+    assert notice["body"].startswith(f"A message was not delivered. The dashboard has it.\n{fake.title}: ")
     fake.refuses_posts = False
     await crew.note("kept")
     assert [text.split("\n")[1] for text in await drained(fake, spot)] == ["kept"]

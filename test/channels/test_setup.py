@@ -142,7 +142,7 @@ async def test_the_command_adds_links_and_removes_and_doctor_shows_the_state(fak
     fake.down = True
     await fake.hang_up()
     await in_state(crew, fake, "reconnecting")
-    assert "Slack cannot be reached" in (await crew.cli("doctor"))[1]
+    assert "The platform cannot be reached" in (await crew.cli("doctor"))[1]
     assert (await crew.cli("channel", "remove", "slack"))[0] == 0
     assert (await crew.summary())["linked"] is None
 
