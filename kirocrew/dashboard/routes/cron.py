@@ -1,9 +1,11 @@
 """Cron jobs and their history."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Concatenate, ParamSpec
 
 from msgspec import Meta, Struct
 
+from kirocrew.callers import Caller
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import APPS, OWNER, Ok, route
 from kirocrew.gateway import Gateway
@@ -11,6 +13,9 @@ from kirocrew.schedule import history, jobs, operations, views
 from kirocrew.schedule.codes import CronCode
 from kirocrew.schedule.requests import JobEdit, NewJob, Switch, When
 from kirocrew.schedule.scheduler import Scheduler
+from kirocrew.store import Tx
+
+P = ParamSpec("P")
 
 
 class HistoryPage(Struct):
@@ -34,6 +39,13 @@ def job_id(call: Call) -> int:
     return call.number("id", CronCode.CRON_NOT_FOUND)
 
 
+async def _changed(
+    call: Call, operation: Callable[Concatenate[Tx, Caller, P], jobs.Job], *args: P.args, **kwargs: P.kwargs
+) -> views.JobView:
+    """The answer comes from the transition, so that a repeat under the same `Idempotency-Key` can be given it."""
+    return await call.run(lambda tx, caller: views.job(tx, operation(tx, caller, *args, **kwargs)))
+
+
 @route("GET", "/api/crons", APPS)
 async def list_jobs(call: Call) -> views.JobList:
     """Every job or, for an app, its own."""
@@ -43,7 +55,7 @@ async def list_jobs(call: Call) -> views.JobList:
 @route("POST", "/api/crons", APPS)
 async def create_job(call: Call, body: NewJob) -> views.JobView:
     """Makes a job. An app needs the `cron` permission."""
-    return await call.run(lambda tx, caller: views.job(tx, operations.create(tx, caller, body)))
+    return await _changed(call, operations.create, body)
 
 
 @route("POST", "/api/crons/preview", APPS)
@@ -61,7 +73,7 @@ async def read_job(call: Call) -> views.JobView:
 @route("PATCH", "/api/crons/{id}", APPS)
 async def edit_job(call: Call, body: JobEdit) -> views.JobView:
     """Changes a job, and ends its backoff."""
-    return views.job(call.db, await call.run(operations.edit, job_id(call), body))
+    return await _changed(call, operations.edit, job_id(call), body)
 
 
 @route("DELETE", "/api/crons/{id}", APPS)
@@ -74,13 +86,13 @@ async def delete_job(call: Call) -> Ok:
 @route("POST", "/api/crons/{id}/enable", APPS)
 async def enable_job(call: Call, body: Switch) -> views.JobView:
     """Pauses a job, or lets it go on from now."""
-    return views.job(call.db, await call.run(operations.enable, job_id(call), body.enabled))
+    return await _changed(call, operations.enable, job_id(call), body.enabled)
 
 
 @route("POST", "/api/crons/{id}/approve", OWNER)
 async def approve_job(call: Call) -> views.JobView:
     """Lets a job that an agent asked for run. To refuse it, delete it."""
-    return views.job(call.db, await call.run(operations.approve, job_id(call)))
+    return await _changed(call, operations.approve, job_id(call))
 
 
 @route("POST", "/api/crons/{id}/run", APPS)
