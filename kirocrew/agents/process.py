@@ -5,6 +5,8 @@ import contextlib
 import os
 import shutil
 import signal
+import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,6 +19,8 @@ _STDERR_KEPT = 2000
 _MAX_UNREAD_BYTES = 128 * 2**20
 _END_SECONDS = 10
 
+_Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
 
 def program_of(spec: AgentSpec) -> str | None:
     """The file that its command runs, if there is one."""
@@ -25,45 +29,28 @@ def program_of(spec: AgentSpec) -> str | None:
 
 
 class AgentProcess:
-    def __init__(self, process: asyncio.subprocess.Process, pipes: asyncio.SubprocessTransport, lifeline: int) -> None:
-        assert process.stdin and process.stdout and process.stderr
-        self.stdout = process.stdout
-        self._stdin = process.stdin
-        self._process, self._pipes = process, pipes
-        self._lifeline = lifeline
+    """Starts in a thread: the event loop's own way blocks until the child runs, and many may start at once."""
+
+    def __init__(self, keeper: subprocess.Popen[bytes], lifeline: int, streams: list[_Stream]) -> None:
+        (_, self._stdin), (self.stdout, _), (stderr, _) = self._streams = streams
+        self._keeper, self._lifeline = keeper, lifeline
         self._stderr = b""
-        self._draining = asyncio.create_task(self._keep_tail(process.stderr))
+        self._draining = asyncio.create_task(self._keep_tail(stderr))
 
     @classmethod
     async def start(cls, spec: AgentSpec, folder: Path) -> "AgentProcess":
-        program = program_of(spec)
-        if program is None:
-            raise Failure(
-                FailureKind.START,
-                f"The command `{spec.command[0]}` was not found. Install it, or correct agents.{spec.name}.command"
-                " in config.toml.",
-            )
-        loop = asyncio.get_running_loop()
-        theirs, ours = os.pipe()
+        async def starting() -> AgentProcess:
+            keeper, lifeline, ends = await asyncio.to_thread(_launch, spec, folder)
+            streams = [await asyncio.open_unix_connection(sock=end, limit=MAX_LINE_BYTES) for end in ends]
+            return cls(keeper, lifeline, streams)
+
+        task = asyncio.create_task(starting())
         try:
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            pipes, streams = await loop.subprocess_exec(
-                lambda: asyncio.subprocess.SubprocessStreamProtocol(MAX_LINE_BYTES, loop),
-                *(sys.executable, "-P", _KEEPER, str(theirs), str(Path(program).absolute()), *spec.command[1:]),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE,
-                cwd=folder,
-                env={**spec.env, "PWD": str(folder)},
-                pass_fds=[theirs],
-                start_new_session=True,
-            )
-        except BaseException:
-            os.close(ours)
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:  # The thread cannot be called back, so what it starts is ended.
+            with contextlib.suppress(Failure, OSError, ValueError):
+                await (await task).end()
             raise
-        finally:
-            os.close(theirs)
-        return cls(asyncio.subprocess.Process(pipes, streams, loop), pipes, ours)
 
     def write(self, line: bytes) -> None:
         if not self._stdin.is_closing():
@@ -73,30 +60,71 @@ class AgentProcess:
 
     async def wait(self) -> int:
         """Its exit status, once it has ended by itself and its tree is gone."""
-        return await self._process.wait()
+        await asyncio.wait([self._draining])  # The keeper holds stderr until it exits.
+        return await asyncio.to_thread(self._keeper.wait)
 
     async def end(self) -> str:
         """Returns, once the whole tree is gone, what the agent left to explain its exit."""
+        task = asyncio.create_task(self._end())
+        try:
+            return await asyncio.shield(task)
+        finally:
+            await task  # Even when cancelled: nobody else would collect the keeper.
+
+    async def _end(self) -> str:
         os.close(self._lifeline)
         if not self._stdin.is_closing():
             self._stdin.transport.abort()
         try:
             # Real time, since it is a real process that is waited for. A keeper that was killed ends nothing.
-            async with asyncio.timeout(0 if (self._process.returncode or 0) < 0 else _END_SECONDS):
-                while await self.stdout.read(2**16):  # Unread output would keep the pipe from closing.
+            async with asyncio.timeout(0 if (self._keeper.poll() or 0) < 0 else _END_SECONDS):
+                while await self.stdout.read(2**16):  # An agent may not exit before its output is read.
                     pass
-                await self._process.wait()
                 await asyncio.wait([self._draining])
         except TimeoutError:
             with contextlib.suppress(OSError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+                os.killpg(self._keeper.pid, signal.SIGKILL)
         finally:
             self._draining.cancel()
-            self._pipes.close()
-        status = self._process.returncode
+            for _, writer in self._streams:
+                writer.close()
+        status = await asyncio.to_thread(self._keeper.wait)
         last_words = self._stderr.decode(errors="replace").strip()
         return f"Its process ended{f' with status {status}' if status else ''}. {last_words}".strip()
 
     async def _keep_tail(self, stderr: asyncio.StreamReader) -> None:
         while chunk := await stderr.read(2**16):
             self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]
+
+
+def _launch(spec: AgentSpec, folder: Path) -> tuple[subprocess.Popen[bytes], int, list[socket.socket]]:
+    """The keeper, our end of its lifeline, and our ends of its stdin, stdout and stderr."""
+    program = program_of(spec)
+    if program is None:
+        raise Failure(
+            FailureKind.START,
+            f"The command `{spec.command[0]}` was not found. Install it, or correct agents.{spec.name}.command"
+            " in config.toml.",
+        )
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
+        watched, lifeline = os.pipe()
+        theirs.callback(os.close, watched)
+        ours.callback(os.close, lifeline)
+        near, far = [], []
+        for _ in range(3):
+            one, other = socket.socketpair()
+            near.append(ours.enter_context(one))
+            far.append(theirs.enter_context(other))
+        keeper = subprocess.Popen(
+            [sys.executable, "-P", _KEEPER, str(watched), str(Path(program).absolute()), *spec.command[1:]],
+            stdin=far[0].fileno(),
+            stdout=far[1].fileno(),
+            stderr=far[2].fileno(),
+            cwd=folder,
+            env={**spec.env, "PWD": str(folder)},
+            pass_fds=[watched],
+            start_new_session=True,
+        )
+        ours.pop_all()
+    return keeper, lifeline, near

@@ -92,7 +92,7 @@ async def test_an_agent_is_ended_even_when_it_is_frozen_and_its_keeper_is_dead(c
     agent.suspend()
     keeper = agent.parent()
     keeper.kill()
-    await until(lambda: not keeper.is_running())
+    await until(lambda: keeper.status() == "zombie")
     await crew.act("stop?force=true")
     assert (await crew.settled())[-1]["meta"]["kind"] == "stopped"
     await all_gone([agent])
