@@ -244,3 +244,14 @@ async def test_an_imported_chat_whose_rows_lack_our_details_can_be_linked(crew, 
     await crew.start()
     await connected(crew, fake)
     await fake.post("a note from nobody", await link(crew, fake))
+
+
+@quick_on_slack
+async def test_an_app_loses_the_sub_agents_of_a_linked_chat_too(crew, fake, script):
+    token = await apps.install(crew, spawn=True)
+    script.then({"wait": "never"})
+    await crew.ok("POST", "/api/chat/slots", {"name": "main"}, token=token)
+    await crew.ok("POST", "/api/spawn", {"task": "survey", "slot": "main"}, token=token)
+    assert (await crew.request("GET", "/api/chat/slots/main.sub", token=token)).status == 200
+    await link(crew, fake)
+    assert (await crew.request("GET", "/api/chat/slots/main.sub", token=token)).refusal == (404, "slot_not_found")

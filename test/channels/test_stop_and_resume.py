@@ -3,6 +3,7 @@
 import asyncio
 
 from channels.steps import RESUMING, connected, drained, in_state, only_chat, quick_on_discord, quick_on_slack
+from support import cron
 from support.crew import until
 
 
@@ -150,3 +151,21 @@ async def test_what_was_typed_before_a_stop_in_the_dashboard_and_arrives_after_i
     assert sum("stopped in the dashboard" in text for text in fake.texts()) == 2
     await fake.say("!resume")
     assert (await crew.prompts(3))[-1].endswith("one more thing")
+
+
+@quick_on_slack
+async def test_a_stop_typed_while_the_gateway_was_down_comes_before_a_cron_run(crew, fake, script):
+    await fake.say("!new")
+    slot = await only_chat(crew, fake)
+    job = await cron.add(crew, slot=slot)
+    await crew.end()
+    await until(lambda: not fake.sockets)
+    await fake.say("!stop")
+    fake.slow_history = asyncio.Event()
+    crew.clock.skip(cron.HOUR)
+    await crew.start()
+    await crew.row(slot, holding="Write the report")
+    await crew.chat("another chat works meanwhile", "other")
+    fake.slow_history.set()
+    await job.ended()
+    assert script.prompts == ["another chat works meanwhile"]
