@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from support import apps
+from support import apps, cron
 
 NOTE = "/api/chat/slots/main/note"
 KEY = {"Idempotency-Key": "one"}
@@ -115,3 +115,22 @@ async def test_a_receipt_follows_both_halves_of_a_note(crew, script):
     await crew.create("other")
     elsewhere = await crew.request("GET", f"/api/chat/slots/other/notes/{held['id']}")
     assert elsewhere.refusal == (404, "note_not_found")
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [
+        ("PATCH", "/api/chat/slots/main", {"title": "new"}),
+        ("POST", "/api/chat/slots/main/continue", None),
+        ("POST", "/api/chat/mode", {"slot": "main", "mode": "trust"}),
+        ("PATCH", "/api/crons/1", {"name": "new"}),
+        ("POST", "/api/crons/1/enable", {"enabled": False}),
+        ("PUT", "/api/apps/board/config", {"cursor": 7}),
+    ],
+)
+async def test_a_repeat_that_comes_before_the_first_is_answered_gets_the_same_answer(crew, method, path, body):
+    await apps.install(crew)
+    await cron.add(crew)
+    await crew.chat("hello")
+    answers = await asyncio.gather(*(crew.ok(method, path, body, headers=KEY) for _ in range(10)))
+    assert answers == [answers[0]] * 10
