@@ -128,14 +128,14 @@ class Transcript:
             if not os.path.isfile(path):  # noqa: PTH113 - Path's form raises for a name that is too long
                 raise ApiError(ArchiveCode.FILE_UNREADABLE, f"{path} is not a file")
         number, _, first = next(self._objects(paths[-1], report=False), (0, 0, {}))
-        self.metadata = self._metadata(number, first if first.get("_type") == "metadata" else {})
+        self.metadata = self._metadata(number, first if _type(first) == "metadata" else {})
         self.created_at = timestamp(self.metadata.created_at)
 
     def entries(self) -> Iterator[Entry]:
         at = self.created_at or 0.0
         for path in self._paths:
             for number, size, fields in self._objects(path):
-                if fields.get("_type") in ("metadata", "archive"):
+                if _type(fields) in ("metadata", "archive"):
                     continue
                 if not isinstance(fields.get("role"), str) or not fields["role"].strip():
                     self._report(path, number, "It has no role.")
@@ -180,6 +180,10 @@ class Transcript:
         self.unreadable += 1
         if len(self.problems) < MAX_PROBLEMS_NAMED:
             self.problems.append(Problem(str(path), line, reason))
+
+
+def _type(fields: dict[str, Any]) -> str:
+    return str(fields.get("_type", "")).strip().lower()
 
 
 def _entry(fields: dict[str, Any], last_time: float, size: int) -> Entry:

@@ -167,7 +167,7 @@ async def test_odd_rows_are_kept_and_break_no_page_search_export_or_replay(crew,
     file = tmp_path / "dashboard_main.jsonl"
     file.write_text(
         lines(
-            {"_type": "metadata", "created_at": "9999-12-31T23:59:59Z", "title": "two\nlines", "queue": "none"},
+            {"_type": " Metadata", "created_at": "9999-12-31T23:59:59Z", "title": "two\nlines", "queue": "none"},
             row("heron first", 1, meta={"attachments": [pdf]}),
             row("heron second", 2, "assistant"),
             row("heron aside", 3, "narrator", meta={"kind": "summary"}),
