@@ -1,6 +1,10 @@
 """The baselines and reference pages say what the code does."""
 
+import pytest
 import references
+
+# They import every module, and so discord.py.
+pytestmark = pytest.mark.filterwarnings("ignore:.audioop. is deprecated:DeprecationWarning")
 
 
 def test_no_generated_file_has_drifted():
