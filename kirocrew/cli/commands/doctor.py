@@ -114,6 +114,6 @@ def _gateway(home: Home) -> Iterator[Finding]:
         yield Finding("ok", "gateway", f"It answers on port {gateway.port}.")
     for channel in gateway.call("GET", "/api/channels"):
         if channel["enabled"]:
-            down, remedy = channel["state"] in ("reconnecting", "failed"), channel["detail"]
+            down, remedy = channel["state"] in ("reconnecting", "failed"), channel["detail"].replace("\n", " ")
             text = f"Its state is {channel['state']}."
             yield Finding("problem" if down else "note" if remedy else "ok", channel["platform"], text, remedy)
