@@ -1,6 +1,6 @@
 import { api, ApiError, explain } from "./api.js";
 import { find, PageElement } from "./dom.js";
-import { emptyDraft, loadDraft, newChatName, randomHex, saveDraft } from "./draft.js";
+import { emptyDraft, forgetDraft, loadDraft, newChatName, randomHex, saveDraft } from "./draft.js";
 import { describe } from "./i18n.js";
 
 /** What Safari reports for the Enter that ends a composition, after it has said that the composition is over. */
@@ -31,6 +31,7 @@ class ChatComposer extends PageElement {
     };
     this.addEventListener("dragover", (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
     this.addEventListener("drop", (event) => this.#attach(event.dataTransfer?.files, event));
+    addEventListener("beforeunload", (event) => this.#private && this.#text.value.trim() && event.preventDefault());
     this.#send.onclick = () => this.#submit();
     find(this, "[data-attach]", HTMLElement).onclick = () => picker.click();
     picker.onchange = () => {
@@ -76,8 +77,14 @@ class ChatComposer extends PageElement {
     this.#edited();
   }
 
+  /** A private chat's draft is never stored: browsers write even a tab's own storage to disk. */
+  get #private() {
+    return (this.getAttribute("memory") ?? this.#chosen.memory_mode) !== "persistent";
+  }
+
   #save() {
-    saveDraft(this.#chat, this.#draft, (this.getAttribute("memory") ?? this.#chosen.memory_mode) !== "persistent");
+    if (this.#private) forgetDraft(this.#chat);
+    else saveDraft(this.#chat, this.#draft);
   }
 
   #showState() {

@@ -1,4 +1,4 @@
-import { PageElement } from "./dom.js";
+import { find, PageElement } from "./dom.js";
 
 const CONFIRM_MS = 1500;
 
@@ -8,10 +8,16 @@ class CopyButton extends PageElement {
     this.addEventListener("click", () => this.#copy(), { signal: this.signal });
   }
 
-  async #copy() {
+  #copy() {
     const source = document.getElementById(this.getAttribute("of") ?? "") ?? this.parentElement?.querySelector("pre, code");
-    await navigator.clipboard.writeText(this.getAttribute("text") ?? source?.textContent ?? "");
-    this.toggleAttribute("data-copied", true);
+    const value = this.getAttribute("text") ?? source?.textContent ?? "";
+    const holder = Object.assign(document.createElement("textarea"), { value, readOnly: true, className: "visually-hidden" });
+    this.append(holder);
+    holder.select();
+    // `navigator.clipboard` does not exist over plain HTTP, as at a tailnet name.
+    this.toggleAttribute("data-copied", document.execCommand("copy"));
+    holder.remove();
+    find(this, "button", HTMLElement).focus({ preventScroll: true });
     setTimeout(() => this.removeAttribute("data-copied"), CONFIRM_MS);
   }
 }

@@ -1,3 +1,5 @@
+import { fetchHtml } from "./api.js";
+
 /**
  * @typedef {{name: string, id?: string, file?: File}} Attached `id` once the gateway has it.
  * @typedef {object} Draft
@@ -27,19 +29,29 @@ export function emptyDraft() {
  * @returns {Draft}
  */
 export function loadDraft(chat) {
-  const kept = sessionStorage.getItem(`draft:${chat}`) ?? localStorage.getItem(`draft:${chat}`);
+  const kept = localStorage.getItem(`draft:${chat}`);
   return kept ? JSON.parse(kept) : emptyDraft();
 }
 
 /**
- * A private chat's draft goes with the tab.
  * @param {string} chat
  * @param {Draft} draft
- * @param {boolean} isPrivate
  */
-export function saveDraft(chat, draft, isPrivate) {
-  for (const storage of [localStorage, sessionStorage]) storage.removeItem(`draft:${chat}`);
+export function saveDraft(chat, draft) {
   const files = draft.files.filter(({ id }) => id).map(({ id, name }) => ({ id, name }));
-  if (!draft.text && !files.length) return;
-  (isPrivate ? sessionStorage : localStorage).setItem(`draft:${chat}`, JSON.stringify({ ...draft, files }));
+  if (draft.text || files.length) localStorage.setItem(`draft:${chat}`, JSON.stringify({ ...draft, files }));
+  else forgetDraft(chat);
+}
+
+/** @param {string} chat */
+export function forgetDraft(chat) {
+  localStorage.removeItem(`draft:${chat}`);
+}
+
+/** A chat may have been erased from anywhere, while this browser was away. */
+export async function forgetErasedDrafts() {
+  const chats = Object.keys(localStorage).flatMap((key) => key.match(/^draft:(\d+)$/)?.[1] ?? []);
+  if (!chats.length) return;
+  const erased = await fetchHtml(`/fragments/erased-chats?ids=${chats}`);
+  erased?.match(/\d+/g)?.forEach(forgetDraft);
 }

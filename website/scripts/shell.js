@@ -7,8 +7,12 @@ import "./live-fragment.js";
 import "./local-time.js";
 import "./unread-count.js";
 import { find } from "./dom.js";
+import { forgetErasedDrafts } from "./draft.js";
 
 const YEAR_SECONDS = 365 * 86_400;
+
+forgetErasedDrafts();
+for (const type of ["slot_erased", "resync"]) document.addEventListener(`live:${type}`, forgetErasedDrafts);
 
 // Switching chats loads a page, and the list should stay where it was.
 const chats = find(document, ".sidebar-chats", HTMLElement);

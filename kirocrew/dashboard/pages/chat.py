@@ -6,15 +6,20 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from kirocrew.chat import attachments, rows, slots
+from kirocrew.chat.events import SlotErased
 from kirocrew.chat.model import Slot
+from kirocrew.dashboard.pages import chat_list
 from kirocrew.dashboard.pages.shell import fragment, redirect, render
 from kirocrew.dashboard.pages.transcript import entries, state
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import OWNER, route
 from kirocrew.errors import ApiError, Code
+from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
 
 Mid = Annotated[int, Meta(ge=0, le=rows.NEWEST)]
+
+_LAST_CLOSED = f"SELECT id FROM slots WHERE name = ? AND {chat_list.CLOSED} ORDER BY closed_at DESC LIMIT 1"
 
 
 class Landing(Struct):
@@ -28,10 +33,23 @@ class Edge(Struct):
     after: Mid | None = None
 
 
-@route("GET", "/chat/{slot}", OWNER)
+class Drafted(Struct):
+    ids: Annotated[str, Meta(pattern=r"\A[0-9]{1,18}(,[0-9]{1,18})*\Z")]
+
+
+def attach(gateway: Gateway) -> None:
+    gateway.events.subscribe(SlotErased, lambda event: gateway.feed.add("slot_erased", {"id": str(event.slot.id)}))
+
+
+@route("GET", "/chat/{name}", OWNER)
 async def open_chat(call: Call, query: Landing) -> web.Response:
-    """An open chat."""
-    return await _page(call, "chat/open.html", call.slot, query.at)
+    """An open chat. A link to one that has been closed since leads to its closed page."""
+    name = slots.key_for(call.request.match_info["name"])
+    if slot := slots.named(call.db, name):
+        return await _page(call, "chat/open.html", slot, query.at)
+    if closed := call.db.value(_LAST_CLOSED, name):
+        return _redirect(f"/closed/{closed}", query)
+    raise ApiError(Code.SLOT_NOT_FOUND)
 
 
 @route("GET", "/closed/{id}", OWNER)
@@ -39,7 +57,7 @@ async def closed_chat(call: Call, query: Landing) -> web.Response:
     """A closed chat, to read."""
     slot = _by_id(call)
     if slot.closed_at is None:
-        return redirect(f"/chat/{slot.name}?at={query.at}" if query.at else f"/chat/{slot.name}")
+        return _redirect(f"/chat/{slot.name}", query)
     return await _page(call, "chat/closed.html", slot, query.at)
 
 
@@ -68,6 +86,17 @@ async def attachment(call: Call) -> web.Response:
     """A file that went with a message, in a closed chat too."""
     file = attachments.read(call.db, _by_id(call).id, call.request.match_info["file"])
     return web.Response(body=file.data, content_type=file.mime, charset="utf-8")
+
+
+@route("GET", "/fragments/erased-chats", OWNER)
+async def erased_chats(call: Call, query: Drafted) -> web.Response:
+    """Which of these chats no longer exist, so that the browser can forget its drafts for them."""
+    erased = [each for each in query.ids.split(",") if slots.find(call.db, SlotId(int(each))) is None]
+    return web.Response(text=",".join(erased))
+
+
+def _redirect(path: str, landing: Landing) -> web.Response:
+    return redirect(f"{path}?at={landing.at}" if landing.at else path)
 
 
 def _by_id(call: Call) -> Slot:
