@@ -23,6 +23,12 @@ def available() -> dict[str, str]:
     return {code: Locale.parse(code).display_name or code for code in codes}
 
 
+def offered(locale: str) -> dict[str, str]:
+    """The languages as a page offers them. A model wrote every catalog."""
+    marked = translate(locale, N_("%(language)s (machine-translated)"))
+    return {code: name if code == SOURCE else marked % {"language": name} for code, name in available().items()}
+
+
 def choose(chosen: str, accept_language: str) -> str:
     """The language that was chosen, or else the first that the browser accepts. Browsers list the best first."""
     for tag in chosen, *accept_language.split(","):

@@ -68,7 +68,7 @@ def environment(locale: str) -> jinja2.Environment:
     names = env.list_templates()
     env.globals.update(
         locale=locale,
-        languages=locales.available(),
+        languages=locales.offered(locale),
         script_strings=lambda: locales.for_scripts(locale),
         asset=assets.url,
         asset_text=lambda path: Markup(assets.by_path()[path].plain.decode()),
