@@ -1,10 +1,23 @@
 import pytest
-from support.accessibility import LAPTOP, PHONE
+from support.accessibility import LAPTOP, PHONE, assert_accessible
+
+VIEWS = {"laptop": (LAPTOP, "light"), "phone": (PHONE, "dark")}
 
 
-@pytest.fixture(params=["laptop", pytest.param("phone", marks=pytest.mark.slow)])
-async def page(request, new_page):
-    return await new_page(viewport=LAPTOP if request.param == "laptop" else PHONE)
+@pytest.fixture(params=VIEWS)
+def view(request):
+    return VIEWS[request.param]
+
+
+@pytest.fixture
+async def page(view, new_page):
+    return await new_page(viewport=view[0], color_scheme=view[1])
+
+
+@pytest.fixture
+def accessible(page, view):
+    """Runs axe on the page as this variant of the test sees it."""
+    return lambda: assert_accessible(page, [view])
 
 
 @pytest.fixture

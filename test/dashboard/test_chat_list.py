@@ -2,10 +2,9 @@ import asyncio
 import re
 
 from playwright.async_api import expect
-from support.accessibility import assert_accessible
 
 
-async def test_a_chat_is_renamed_pinned_closed_reopened_and_erased(crew, page, visit):
+async def test_a_chat_is_renamed_pinned_closed_reopened_and_erased(crew, page, visit, accessible):
     async def choose(item):
         await page.get_by_role("button", name="Chat actions").press("Enter")
         await page.get_by_role("button", name=item, exact=True).press("Enter")
@@ -23,17 +22,23 @@ async def test_a_chat_is_renamed_pinned_closed_reopened_and_erased(crew, page, v
     await choose("Close chat")
     await expect(page.get_by_text("This chat is closed.")).to_be_visible()
     await expect(page.locator(".rows")).to_contain_text("Still here")
+    await page.goto(f"{crew.url}/chat/main")
+    async with page.expect_download() as download:
+        await page.get_by_role("button", name="Chat actions").press("Enter")
+        await page.get_by_role("link", name="Export as Markdown").press("Enter")
+    assert "Still here" in (await (await download.value).path()).read_text()
+    await page.keyboard.press("Escape")
     await page.get_by_role("button", name="Reopen").click()
     await expect(page).to_have_url(f"{crew.url}/chat/main")
     await choose("Close chat")
     await page.get_by_role("button", name="Erase for good").click()
-    await assert_accessible(page)
+    await accessible()
     await page.get_by_role("button", name="Erase", exact=True).click()
     await expect(page.get_by_text("No closed chats")).to_be_visible()
     assert await crew.ok("GET", "/api/chat/closed") == []
 
 
-async def test_a_cleanup_shows_what_it_will_close(crew, page, visit):
+async def test_a_cleanup_shows_what_it_will_close(crew, page, visit, accessible):
     await crew.create("quiet")
     await crew.create("kept")
     await crew.ok("PATCH", "/api/chat/slots/kept", {"pinned": True})
@@ -45,7 +50,7 @@ async def test_a_cleanup_shows_what_it_will_close(crew, page, visit):
     await expect(page.locator(".line-title")).to_have_text(["quiet"])
     await page.get_by_role("button", name="Close 1 chat").click()
     await expect(page).to_have_url(re.compile("closed"))
-    await assert_accessible(page)
+    await accessible()
     assert [chat["key"] for chat in await crew.ok("GET", "/api/chat/closed")] == ["quiet"]
 
 

@@ -1,7 +1,6 @@
 import base64
 
 from playwright.async_api import expect
-from support.accessibility import assert_accessible
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -17,7 +16,7 @@ def box(page):
     return page.get_by_role("textbox", name="Message")
 
 
-async def test_the_first_screen_starts_a_chat_with_what_was_chosen(crew, page, script, tmp_path):
+async def test_the_first_screen_starts_a_chat_with_what_was_chosen(crew, page, script, tmp_path, accessible):
     (folder := tmp_path / "project").mkdir()
     script.then("Hello **there**")
     await crew.sign_in(page)
@@ -28,7 +27,7 @@ async def test_the_first_screen_starts_a_chat_with_what_was_chosen(crew, page, s
     await page.get_by_label("Working folder").fill("nowhere")
     await box(page).press("Enter")
     await expect(page.get_by_role("alert")).to_contain_text("must be the full path of a folder")
-    await assert_accessible(page)
+    await accessible()
 
     await page.get_by_label("Working folder").fill(str(folder))
     await page.get_by_role("button", name="Send").click()
@@ -92,7 +91,7 @@ async def test_pasted_images_and_attached_files_go_with_the_message(crew, page, 
     assert [file["name"] for file in (await crew.row(role="user"))["meta"]["attachments"]] == ["a.txt", "shot.png"]
 
 
-async def test_queued_messages_are_edited_removed_and_held_by_stop(crew, page, visit, script):
+async def test_queued_messages_are_edited_removed_and_held_by_stop(crew, page, visit, script, accessible):
     script.then("Busy", {"wait": "never"})
     await crew.send("First")
     await visit()
@@ -111,7 +110,7 @@ async def test_queued_messages_are_edited_removed_and_held_by_stop(crew, page, v
     await page.get_by_role("button", name="Stop").click()
     await expect(page.locator("#queue")).to_contain_text("Paused")
     await expect(page.locator(".row").last).to_contain_text("Not yet given to the agent")
-    await assert_accessible(page)
+    await accessible()
     await page.get_by_role("button", name="Resume").click()
     await expect(page.locator(".bubble").last).to_have_text("Second, better")
     await expect(page.get_by_text("Given to the agent", exact=True)).to_be_visible()
@@ -134,3 +133,38 @@ async def test_an_agent_that_cannot_be_made_to_ask_is_marked(stopped_crew, page,
     await visit()
     await page.get_by_role("button", name="Acts without asking").click()
     await expect(page.get_by_text("read-only sandbox")).to_be_visible()
+
+
+async def test_a_draft_outlives_a_close_but_not_an_erasure_from_anywhere(crew, page, visit):
+    ids = {}
+    for name in "away", "watched", "closed":
+        ids[name] = (await crew.create(name))["id"]
+    await visit("/chat/away")
+    for name in ids:
+        await page.goto(f"{crew.url}/chat/{name}")
+        await box(page).fill(f"For {name}")
+    await page.goto("about:blank")
+    for name in ids:
+        await crew.ok("DELETE", f"/api/chat/slots/{name}")
+    await crew.ok("DELETE", f"/api/chat/closed/{ids['away']}")
+    await page.goto(f"{crew.url}/closed/{ids['watched']}")
+    await page.wait_for_function("() => localStorage.length === 2")
+    await crew.ok("DELETE", f"/api/chat/closed/{ids['watched']}")
+    await expect(page).to_have_url(f"{crew.url}/chats?show=closed")
+    await page.wait_for_function("() => localStorage.length === 1")
+
+    await page.goto(f"{crew.url}/closed/{ids['closed']}")
+    await crew.ok("POST", f"/api/chat/closed/{ids['closed']}/reopen")
+    await expect(box(page)).to_have_value("For closed")
+
+
+async def test_a_private_chat_stores_no_draft_and_asks_before_one_is_lost(crew, page, visit):
+    await crew.create(memory_mode="incognito")
+    await visit()
+    await box(page).click()
+    await page.keyboard.type("A secret")
+    assert await page.evaluate("localStorage.length + sessionStorage.length") == 0
+    async with page.expect_event("dialog") as asked:
+        await page.close(run_before_unload=True)
+    assert (await asked.value).type == "beforeunload"
+    await (await asked.value).dismiss()

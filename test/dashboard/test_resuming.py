@@ -1,7 +1,6 @@
 import asyncio
 
 from playwright.async_api import expect
-from support.accessibility import assert_accessible
 
 SWITCHED_ON = {"dashboard.resume_interrupted_turns": True, "dashboard.resume_settle_seconds": 0}
 
@@ -10,7 +9,7 @@ async def mids(crew):
     return [row["meta"]["mid"] for row in await crew.rows()]
 
 
-async def test_after_kill_9_the_page_catches_up_and_shows_the_automatic_resume(real_crew, page, script):
+async def test_after_kill_9_the_page_catches_up_and_shows_the_automatic_resume(real_crew, page, script, accessible):
     crew = real_crew
     crew.configure(SWITCHED_ON)
     script.then("Half of it. ", {"tool": "Deploy", "wait": "never"}).then("The rest.")
@@ -35,7 +34,7 @@ async def test_after_kill_9_the_page_catches_up_and_shows_the_automatic_resume(r
         await expect(rows).to_contain_text(text)
     await expect(page.get_by_label("Approvals")).to_have_value("normal")
     assert await page.locator(".row").evaluate_all("rows => rows.map(row => row.dataset.mid)") == await mids(crew)
-    await assert_accessible(page)
+    await accessible()
 
 
 async def test_a_page_that_missed_more_than_a_window_has_no_gap_and_no_double(crew, page, visit):
@@ -52,7 +51,7 @@ async def test_a_page_that_missed_more_than_a_window_has_no_gap_and_no_double(cr
     assert await page.locator(".row").evaluate_all("rows => rows.map(row => row.dataset.mid)") == await mids(crew)
 
 
-async def test_a_countdown_is_cancelled_or_skipped_and_a_spent_budget_pauses(crew, page, visit, script):
+async def test_a_countdown_is_cancelled_or_skipped_and_a_spent_budget_pauses(crew, page, visit, script, accessible):
     limits = {"dashboard.resume_backoff_seconds": 100, "dashboard.resume_retry_limit": 1}
     await crew.set(SWITCHED_ON | limits | {"dashboard.resume_retry_window_minutes": 90})
     script.then({"exit": 1}, keep=True)
@@ -61,7 +60,7 @@ async def test_a_countdown_is_cancelled_or_skipped_and_a_spent_budget_pauses(cre
     countdown = page.locator("#resume-countdown")
     await expect(countdown).to_contain_text("Resuming automatically in ")
     await expect(page.locator("#chats-recent")).to_contain_text("Resuming in ")
-    await assert_accessible(page)
+    await accessible()
     await countdown.get_by_role("button", name="Resume now").click()
     await expect(page.locator(".notice.bad")).to_have_count(2)
     await countdown.get_by_role("button", name="Cancel").click()

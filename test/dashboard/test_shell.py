@@ -2,7 +2,7 @@ import re
 
 import pytest
 from playwright.async_api import expect
-from support.accessibility import assert_accessible
+from support import apps
 
 
 async def test_the_sidebar_and_the_title_follow_what_happens(crew, page):
@@ -15,12 +15,12 @@ async def test_the_sidebar_and_the_title_follow_what_happens(crew, page):
     await expect(page).to_have_title("New chat · KiroCrew")
 
 
-async def test_a_browser_whose_sign_in_is_revoked_is_told_how_to_sign_in(crew, page):
+async def test_a_browser_whose_sign_in_is_revoked_is_told_how_to_sign_in(crew, page, accessible):
     await crew.sign_in(page)
     [browser] = [token for token in await crew.ok("GET", "/api/tokens") if token["kind"] == "browser"]
     await crew.ok("DELETE", f"/api/tokens/{browser['id']}")
     await expect(page.get_by_role("main")).to_contain_text("kirocrew token")
-    await assert_accessible(page)
+    await accessible()
 
 
 @pytest.mark.parametrize("path", ["/chat/absent", "/closed/7", "/closed/x"])
@@ -41,3 +41,8 @@ async def test_static_files_are_compressed_kept_for_good_and_the_owners_only(cre
     assert (await crew.request("GET", "/static/old/scripts/shell.js")).headers["Cache-Control"] == "no-store"
     assert (await crew.request("GET", url.replace("scripts/shell.js", "templates/base.html"))).status == 404
     assert (await crew.request("GET", url, token=None)).status == 403
+
+
+async def test_the_audit_page_shows_details_as_json(crew):
+    await apps.install(crew, cron=True)
+    assert b"&#34;cron&#34;: true" in (await crew.request("GET", "/settings/audit")).body

@@ -1,9 +1,9 @@
 import asyncio
 import json
+import re
 
 import pytest
 from playwright.async_api import expect
-from support.accessibility import assert_accessible
 from support.crew import until
 
 UNTRUSTED = """<img src=x onerror=alert(1)><script>alert(1)</script>
@@ -36,7 +36,7 @@ async def shown(page):
     return await page.locator(".row").evaluate_all("rows => rows.map(row => row.dataset.mid)")
 
 
-async def test_a_reply_is_drawn_as_it_streams_and_ends_as_a_page_load_draws_it(crew, page, visit, script):
+async def test_a_reply_is_drawn_as_it_streams_and_ends_as_a_page_load_draws_it(crew, page, visit, script, accessible):
     script.then(
         {"think": "Let me see"},
         "# Plan\n\n1. one\n\n2",
@@ -67,12 +67,19 @@ async def test_a_reply_is_drawn_as_it_streams_and_ends_as_a_page_load_draws_it(c
     await expect(page.get_by_text("Let me see")).to_be_hidden()
     await page.locator("summary", has_text="Thoughts").press("Enter")
     await expect(page.get_by_text("Let me see")).to_be_visible()
-    await page.get_by_role("button", name="Copy code").click()
-    assert await page.evaluate("navigator.clipboard.readText()") == "def f():\n    return 1\n"
-    await assert_accessible(page)
+    # As over plain HTTP, the page has no `navigator.clipboard`.
+    await page.evaluate("() => { window.clipboard = navigator.clipboard; delete Navigator.prototype.clipboard; }")
+    await page.get_by_role("button", name="Copy code").press("Enter")
+    await expect(page.get_by_role("button", name="Copy code")).to_be_focused()
+    assert await page.evaluate("clipboard.readText()") == "def f():\n    return 1\n"
+    await accessible()
 
 
-@pytest.mark.parametrize(("opening", "piece"), [("```\n", "a line of code\n"), ("", "A paragraph.\n\n")])
+@pytest.mark.parametrize(
+    ("view", "opening", "piece"),
+    [("laptop", "```\n", "a line of code\n"), ("phone", "", "A paragraph.\n\n")],
+    indirect=["view"],
+)
 async def test_a_long_reply_loses_nothing_and_is_not_sent_over_and_over(crew, page, visit, script, opening, piece):
     received = []
     page.on("websocket", lambda socket: socket.on("framereceived", received.append))
@@ -102,7 +109,7 @@ async def test_what_models_and_apps_write_is_inert(crew, page, visit, script):
     assert not [url for url in fetched if "pixel" in url]
 
 
-async def test_an_approval_shows_the_whole_command_and_an_edit_its_diff(crew, page, visit, script):
+async def test_an_approval_shows_the_whole_command_and_an_edit_its_diff(crew, page, visit, script, accessible):
     command = "echo " + "x" * 3000 + " \u202e; rm the-end"
     edit = {"path": "a.py", "old": "same\nold\n", "new": "same\nnew\n"}
     script.then(
@@ -116,11 +123,15 @@ async def test_an_approval_shows_the_whole_command_and_an_edit_its_diff(crew, pa
     await expect(page.locator("#chats-needs-you")).to_contain_text("Needs approval")
     await approval.get_by_role("button", name="Deny").press("Enter")
     await expect(approval.locator("del")).to_have_text("-old")
-    await assert_accessible(page)
+    await accessible()
     await approval.get_by_role("button", name="Allow, and trust this chat").click()
     await expect(page.get_by_label("Approvals")).to_have_value("trust")
     await crew.settled()
     assert [entry["outcome"] for entry in script.log("permission")] == ["reject_once", "allow_once"]
+    once_each = [re.compile(r"Run it\s+Denied\s*$"), re.compile(r"Edit a.py\s+Allowed\s*$")]
+    await expect(page.locator(".fold > summary:visible")).to_have_text(once_each)
+    await page.reload()
+    await expect(page.locator(".fold > summary:visible")).to_have_text(once_each)
     await page.locator("[data-role=tool] summary").last.click()
     await expect(page.locator("[data-role=tool] ins")).to_have_text("+new")
 

@@ -24,6 +24,7 @@ def revealed(text: str) -> str:
 
 
 def diff_lines(old: str, new: str) -> Iterator[str]:
-    """A unified diff without its two lines of file names."""
+    """A unified diff without file names or line numbers, since an agent may give only a part of the file."""
     before, after = [text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else [] for text in (old, new)]
-    return itertools.islice(difflib.unified_diff(before, after, lineterm=""), 2, None)
+    lines = itertools.islice(difflib.unified_diff(before, after, lineterm=""), 3, None)
+    return ("⋯" if line.startswith("@@") else line for line in lines)

@@ -17,6 +17,17 @@ WINDOW_ROWS = 30
 WINDOW_CHARACTERS = 100_000
 
 _WORDS = {ending.value: words for ending, words in WORDS.items()}
+_CALL_AND_ASK = (
+    "FROM transcript call JOIN transcript ask"
+    " ON ask.id = (SELECT min(id) FROM transcript WHERE slot_id = call.slot_id AND id > call.id)"
+    " WHERE call.id IN (?2, (SELECT max(id) FROM transcript WHERE slot_id = ?1 AND id < ?2))"
+    " AND call.role = 'tool' AND ask.role = 'permission'"
+)
+_ASKED = (
+    f"SELECT json_extract(ask.meta, '$.status') {_CALL_AND_ASK} AND call.content = ask.content"
+    " AND json_extract(call.meta, '$.tool_call_id', '$.input', '$.diffs')"
+    " = json_extract(ask.meta, '$.tool_call_id', '$.input', '$.diffs')"
+)
 
 
 class AutoResume(Struct):
@@ -76,6 +87,8 @@ class Entry(Struct):
     meta: Meta
     words: Words | None
     usage: Usage | None
+    asked: str | None
+    """For a tool call and the approval right after it, if the two say the very same: that approval's status."""
 
 
 class Window(Struct):
@@ -104,6 +117,11 @@ def around(gateway: Gateway, slot_id: SlotId, row_id: int) -> Window:
 def by_id(gateway: Gateway, slot_id: SlotId, row_ids: set[int]) -> list[Entry]:
     where = "id IN (SELECT value FROM json_each(?)) AND +slot_id = ? ORDER BY id"
     return _entries(gateway, slot_id, rows.select(gateway.db, where, str(list(row_ids)), slot_id))
+
+
+def with_partner(db: Db, slot_id: SlotId, row_id: int) -> set[int]:
+    """The rows to draw again when this one changes."""
+    return {row_id}.union(*db.run(f"SELECT call.id, ask.id {_CALL_AND_ASK}", slot_id, row_id))
 
 
 def _fitting(found: list[Row]) -> list[Row]:
@@ -135,6 +153,7 @@ def _entries(gateway: Gateway, slot_id: SlotId, found: list[Row]) -> list[Entry]
             meta=_meta(row),
             words=_WORDS.get(row.kind) if row.role == Role.ERROR else None,
             usage=usage.get(row.id),
+            asked=gateway.db.value(_ASKED, slot_id, row.id) if row.role in (Role.TOOL, Role.PERMISSION) else None,
         )
         for row in found
     ]

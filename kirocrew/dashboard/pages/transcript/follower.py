@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from kirocrew.chat import slots
+from kirocrew.chat.model import Role
 from kirocrew.dashboard.feed import Frame
 from kirocrew.dashboard.pages.drawing import draw
 from kirocrew.dashboard.pages.transcript import entries, state
@@ -56,6 +57,8 @@ class Follower:
                 self._grow(RowId(int(data["mid"])), data["content"], data["offset"])
             elif frame.type in _ROW_FRAMES:
                 changed.add(row_id := int(data["meta"]["mid"]))
+                if data["role"] in (Role.TOOL, Role.PERMISSION):
+                    changed |= entries.with_partner(self._gateway.db, self._slot_id, row_id)
                 if self._growing and self._growing.row_id == row_id:
                     self._growing = None
             elif frame.type == "chat_done":  # The turn's last row now shows its usage.
