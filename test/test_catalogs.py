@@ -2,6 +2,7 @@ import catalogs
 import pytest
 from babel.messages import Catalog
 from playwright.async_api import expect
+from support import cron, delegation
 from support.accessibility import PHONE, assert_accessible
 
 SPANISH = {"Accept-Language": "es-MX,es;q=0.9,en;q=0.8"}
@@ -60,24 +61,44 @@ def test_an_update_keeps_translations_drops_what_is_unused_and_marks_what_was_re
     assert list(catalogs.faults(catalogs.read(path), source)) == ["fuzzy: Close that chat", "missing: New"]
 
 
+async def in_spanish(crew, path):
+    return (await crew.request("GET", path, headers=SPANISH)).body.decode()
+
+
 async def test_pages_come_in_the_language_that_the_browser_asks_for(crew):
     for path, title in TITLES.items():
-        page = (await crew.request("GET", path, headers=SPANISH)).body.decode()
+        page = await in_spanish(crew, path)
         assert '<html lang="es"' in page
         assert f"<title>{title}" in page
 
 
+async def test_spanish_is_offered_as_machine_translated(crew):
+    assert "español (machine-translated)" in (await crew.request("GET", "/settings")).body.decode()
+    assert "español (traducción automática)" in await in_spanish(crew, "/settings")
+
+
+async def test_each_kind_of_schedule_is_in_spanish(crew):
+    for when in {"every": 5400}, {"at": "2999-01-31 09:00"}, {"cron": "0 9 * * 1-5"}:
+        await cron.add(crew, **when)
+    page = " ".join((await in_spanish(crew, "/cron")).split())
+    for words in "Cada 90 minutos", "Una vez: <local-time", "Expresión cron <code>0 9 * * 1-5</code>":
+        assert words in page
+
+
 async def test_a_chat_its_notification_and_an_error_are_in_spanish(crew, new_page, script):
     script.then({"stop": "refusal"})
-    await crew.chat("Go")
+    await delegation.run_plan(crew, "Go")
+    await delegation.plan_reaches(crew, "paused")
     for _ in range(2):
         await crew.act("context", body={"content": "The build is green"})
     page = await new_page(locale="es-ES", viewport=PHONE)
     await crew.sign_in(page)
 
     await page.goto(f"{crew.url}/notifications")
-    await expect(page.locator(".notification-body")).to_contain_text("El modelo rechazó esta petición.")
-    assert (await crew.notifications())[0]["body"].startswith("The model declined this request.")
+    await expect(page.locator(".notification-body")).to_have_text(
+        "Una etapa del plan no terminó. Pulsa Reanudar para continuar. El modelo rechazó esta petición."
+    )
+    assert (await crew.notifications())[0]["body"].endswith("The model declined this request.")
 
     await page.goto(f"{crew.url}/chat/main")
     await expect(page.get_by_text("2 entradas de contexto para el agente")).to_be_visible()
