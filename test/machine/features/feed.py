@@ -61,5 +61,6 @@ class Rules(Base):
                 self.follow(frame.type, json.loads(frame.json)["data"], fresh)
             self.shown["chats"].update({key: now["chats"][key] for key in fresh & now["chats"].keys()})
         assert self.shown["chats"] == now["chats"]
-        # Erasing a chat takes its notifications with it.
-        assert [ts for ts in self.shown["notified"] if ts in now["notified"]] == now["notified"]
+        # Erasing a chat takes its notifications with it and, as this clock stands still, frees their times.
+        self.shown["notified"] = [ts for ts in dict.fromkeys(self.shown["notified"]) if ts in now["notified"]]
+        assert self.shown["notified"] == now["notified"]
