@@ -107,7 +107,7 @@ async def stream(crew, page, start, chunk, count):
     sent = await crew.send("Write")
     while (await crew.ok("GET", "/api/chat/slots"))[0]["running"]:  # Playwright's own waiting would cost the page time.
         await asyncio.sleep(0.5)
-    await page.wait_for_function(FINISHED, arg=sent["turn"] * 2, polling=500, timeout=0)
+    await page.wait_for_function(FINISHED, arg=sent["turn"] * 2, polling=500, timeout=120_000)
     return [after - earlier for after, earlier in zip(await spent(), before, strict=True)]
 
 

@@ -165,6 +165,9 @@ async def test_a_private_chat_stores_no_draft_and_asks_before_one_is_lost(crew, 
     await page.keyboard.type("A secret")
     assert await page.evaluate("localStorage.length + sessionStorage.length") == 0
     async with page.expect_event("dialog") as asked:
-        await page.close(run_before_unload=True)
+        await page.evaluate("() => { setTimeout(() => location.assign('/')); }")
     assert (await asked.value).type == "beforeunload"
     await (await asked.value).dismiss()
+    await box(page).press("Enter")
+    await expect(box(page)).to_be_empty()
+    assert (await crew.row(role="user"))["content"] == "A secret"
