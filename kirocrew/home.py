@@ -4,6 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from kirocrew.errors import ApiError, Code
+
 
 class Home:
     def __init__(self, path: Path) -> None:
@@ -22,7 +24,10 @@ class Home:
 
     @classmethod
     def from_environment(cls) -> "Home":
-        return cls(Path(os.environ.get("KIROCREW_HOME") or "~/.kirocrew"))
+        try:
+            return cls(Path(os.environ.get("KIROCREW_HOME") or "~/.kirocrew"))
+        except RuntimeError as error:  # A `~name` that is no user's.
+            raise ApiError(Code.FILE_UNUSABLE, f"KIROCREW_HOME: {error}") from error
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

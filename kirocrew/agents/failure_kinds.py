@@ -24,6 +24,18 @@ class FailureKind(enum.StrEnum):
     UNKNOWN = "unknown"
 
 
+STATUSES = {
+    401: FailureKind.AUTH,
+    402: FailureKind.USAGE_LIMIT,
+    403: FailureKind.ENTITLEMENT,
+    404: FailureKind.ENTITLEMENT,
+    408: FailureKind.CONNECTION,
+    413: FailureKind.CONTEXT_OVERFLOW,
+    429: FailureKind.THROTTLED,
+} | dict.fromkeys(range(500, 600), FailureKind.SERVER)
+"""What an HTTP status means when no words say more."""
+
+
 class StatedFailure(Struct, rename="camel", omit_defaults=True):
     """The `data` of a JSON-RPC error from an agent that knows its failure exactly, as the built-in one does."""
 

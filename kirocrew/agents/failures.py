@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from kirocrew.agents import acp
-from kirocrew.agents.failure_kinds import Failure, FailureKind, StatedFailure
+from kirocrew.agents.failure_kinds import STATUSES, Failure, FailureKind, StatedFailure
 from kirocrew.jsonrpc import RpcError
 
 _READ = 4000
@@ -64,15 +64,6 @@ _WORDS = [
 
 # Only where agents put a status: any other number in a message, such as a count of tokens, is not one.
 _STATUS = r"(?:^|\b(?:status|code|error|HTTP)\W{1,3})([45]\d\d)\b(?![,.]\d)"
-_STATUSES = {
-    401: FailureKind.AUTH,
-    402: FailureKind.USAGE_LIMIT,
-    403: FailureKind.ENTITLEMENT,
-    404: FailureKind.ENTITLEMENT,
-    408: FailureKind.CONNECTION,
-    413: FailureKind.CONTEXT_OVERFLOW,
-    429: FailureKind.THROTTLED,
-} | dict.fromkeys(range(500, 600), FailureKind.SERVER)
 
 _DURATION = r"(\d{1,9}(?:\.\d+)?) ?(ms|d|h|m|s)(?:ays?|ours?|in(?:ute)?s?|ec(?:ond)?s?)?(?![a-z])[ ,]*(?:and )?"
 _WAIT = rf"(?:(?:try again|retry|resets?) (?:in|after)|retryDelay)\W{{1,6}}((?:{_DURATION})+)"
@@ -105,7 +96,7 @@ def from_words(message: str, more: str = "", otherwise: FailureKind = FailureKin
     message = message.strip()
     words = f"{message[:_READ]} {more[:_READ]}"
     status = re.search(_STATUS, words, re.IGNORECASE)
-    by_status = _STATUSES.get(int(status[1]), otherwise) if status else otherwise
+    by_status = STATUSES.get(int(status[1]), otherwise) if status else otherwise
     kind = next((kind for kind, pattern in _WORDS if re.search(pattern, words, re.IGNORECASE)), by_status)
     wait = re.search(_WAIT, words, re.IGNORECASE)
     parts = re.findall(_DURATION, wait[1].lower()) if wait else []

@@ -20,7 +20,7 @@ async def child(folder):
 async def test_output_becomes_a_note_with_no_turn_and_silence_none(crew, script, tmp_path, monkeypatch):
     monkeypatch.setenv("KIROCREW_ANYTHING", "hidden")
     await crew.create()
-    command = 'cat; basename "$PWD"; echo "[$KIROCREW_ANYTHING]" >&2'
+    command = 'cat; basename "$PWD"; echo "[$KIROCREW_ANYTHING]" >/dev/stderr'
     await (await add(crew, command=command, folder=str(tmp_path), slot="main")).run()
     await (await add(crew, command="echo", slot="main")).run()
     assert [(row["cls"], row["content"]) for row in await crew.rows()] == [("reconcile-note", f"{tmp_path.name}\n[]")]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kirocrew.agents.builtin.text import clip, hide_key
-from kirocrew.agents.failure_kinds import Failure, FailureKind
+from kirocrew.agents.failure_kinds import STATUSES, Failure, FailureKind
 from kirocrew.settings import ModelSettings
 
 SET_UP = "run `kirocrew setup` or open Settings"
@@ -21,16 +21,6 @@ WORDS = {
     FailureKind.UNKNOWN: r"image input",  # llama.cpp refuses one with a 500, which no retry would cure.
 }
 """Read first: providers give one status, 400 or 429, to several of these, and an error in a stream has none."""
-
-STATUSES = {
-    401: FailureKind.AUTH,
-    402: FailureKind.USAGE_LIMIT,
-    403: FailureKind.ENTITLEMENT,
-    404: FailureKind.ENTITLEMENT,
-    408: FailureKind.CONNECTION,
-    413: FailureKind.CONTEXT_OVERFLOW,
-    429: FailureKind.THROTTLED,
-}
 
 MESSAGES = {
     FailureKind.AUTH: "{url} did not accept the API key. To enter another, {set_up}.",
@@ -74,7 +64,7 @@ class Explainer:
     def refused(self, status: int, error: object, headers: Mapping[str, str]) -> Failure:
         """`error` is the decoded body, or the `error` in it."""
         kind = next((kind for kind, words in WORDS.items() if re.search(words, str(error), re.IGNORECASE)), None)
-        kind = kind or STATUSES.get(status, FailureKind.SERVER if status >= 500 else FailureKind.UNKNOWN)
+        kind = kind or STATUSES.get(status, FailureKind.UNKNOWN)
         while isinstance(error, dict) and (inner := error.get("error") or error.get("message")):
             error = inner
         message = MESSAGES[kind].format(url=self.url, model=self.model, set_up=SET_UP)
