@@ -2,18 +2,32 @@
 
 import contextlib
 import logging
+import subprocess
+import sys
+import tempfile
 
 import aiohttp
 import pytest
+from support import agent_forks
 from support.crew import InProcess, OwnProcess
 from support.script import Script
 
 pytest_plugins = ["support.browser"]
 
 
+@pytest.fixture(scope="session")
+def forked_agent():
+    """A command that starts the scripted agent at once."""
+    with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
+        serve = [sys.executable, agent_forks.__file__, "serve", f"{folder}/socket"]
+        with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+            assert server.stdout.readline()
+            yield [sys.executable, "-IS", agent_forks.__file__, "agent", f"{folder}/socket"]
+
+
 @pytest.fixture
-def script(tmp_path):
-    return Script(tmp_path / "script")
+def script(tmp_path, forked_agent):
+    return Script(tmp_path / "script", forked_agent)
 
 
 @contextlib.asynccontextmanager

@@ -6,9 +6,9 @@ from pathlib import Path
 
 
 class Script:
-    def __init__(self, folder):
+    def __init__(self, folder, command=None):
         self.folder = Path(folder)
-        self.command = [sys.executable, str(Path(__file__).with_name("scripted_agent.py"))]
+        self.command = command or [sys.executable, str(Path(__file__).with_name("scripted_agent.py"))]
         self.env = {"SCRIPTED_DIR": str(self.folder)}
         self._written = 0
         for name in ("scripts", "gates", "sessions"):

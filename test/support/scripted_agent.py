@@ -10,7 +10,6 @@ import asyncio
 import gc
 import json
 import os
-import subprocess
 import sys
 import time
 import uuid
@@ -24,11 +23,12 @@ pydantic.BaseModel.model_config["defer_build"] = True
 
 import acp  # noqa: E402
 from acp import schema  # noqa: E402
+from agent_forks import detached_sleeper  # noqa: E402
 
 gc.freeze()
 gc.enable()
 
-FOLDER = Path(os.environ["SCRIPTED_DIR"])
+FOLDER = spawn = leave = None  # Set by `run`.
 POLL_SECONDS = 0.01
 PERMISSION_KINDS = ("allow_once", "allow_always", "reject_once")
 
@@ -170,9 +170,8 @@ class Turn:
         return outcome.startswith("allow")
 
     async def step_spawn(self, _):
-        """Start a child that neither the process group nor the environment gives away."""
-        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        log("child", pid=subprocess.Popen(["/bin/sleep", "600"], env={}, start_new_session=True, **quiet).pid)
+        """Start a detached child that sleeps."""
+        log("child", pid=spawn())
 
     async def step_usage(self, usage):
         """Report the context's fill and the session's cost now, and the turn's tokens with its result."""
@@ -193,7 +192,7 @@ class Turn:
     async def step_exit(self, status):
         while self.stdout.transport.get_write_buffer_size():
             await asyncio.sleep(POLL_SECONDS)
-        os._exit(status)
+        leave(status)
 
     async def step_raw(self, text, times=1):
         """Write to stdout, adding nothing: no newline either. The text U+DCFF stands for the byte 0xFF."""
@@ -258,7 +257,7 @@ class ScriptedAgent:
         if not self.can_load:
             raise acp.RequestError.method_not_found("session/load")
         if (FOLDER / "crash-on-load").exists():
-            os._exit(1)
+            leave(1)
         if not history_of(session_id).exists():
             raise acp.RequestError.session_not_found(session_id)
         self.open_session("load", session_id, cwd, mcp_servers)
@@ -287,14 +286,23 @@ class ScriptedAgent:
             turn.cancelled = True
 
 
-async def main():
+async def main(pid):
     (FOLDER / "sessions").mkdir(exist_ok=True)
-    log("start", pid=os.getpid(), env=dict(os.environ))
+    log("start", pid=pid, env=dict(os.environ))
     if (FOLDER / "broken").exists():
-        sys.exit("The scripted agent is broken.")
+        print("The scripted agent is broken.", file=sys.stderr, flush=True)
+        leave(1)
     stdin, stdout = await acp.stdio_streams(limit=acp.core.DEFAULT_STDIO_BUFFER_LIMIT_BYTES)
     await acp.run_agent(ScriptedAgent(stdout), stdout, stdin)
 
 
+def run(pid, spawn_child, exit_process):
+    """The arguments are those of the process that the gateway started, which under `agent_forks` is not this one."""
+    global FOLDER, spawn, leave
+    FOLDER, spawn, leave = Path(os.environ["SCRIPTED_DIR"]), spawn_child, exit_process
+    asyncio.run(main(pid))
+    leave(0)
+
+
 if __name__ == "__main__":
-    asyncio.run(main())
+    run(os.getpid(), detached_sleeper, os._exit)
