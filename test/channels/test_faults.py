@@ -137,6 +137,7 @@ async def test_a_message_is_given_up_visibly_after_a_day_and_old_records_are_pru
     await fake.say("!new")
     await fake.post("A new chat")
     slot = await only_chat(crew, fake)
+    await until(lambda: not crew.gateway.db.value("SELECT 1 FROM channel_outbox WHERE waiting_since IS NOT NULL"))
     fake.down = True
     await fake.hang_up()
     await in_state(crew, fake, "reconnecting")

@@ -42,6 +42,7 @@ async def test_a_draft_stays_with_its_chat_and_enter_does_not_send_half_a_word(c
     await crew.create()
     await crew.create("other")
     await visit()
+    await expect(box(page)).to_be_focused()
     await page.keyboard.type("one")
     await page.keyboard.press("Shift+Enter")
     devtools = await page.context.new_cdp_session(page)
