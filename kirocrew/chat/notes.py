@@ -100,6 +100,7 @@ def _held_for_this_turn(db: Db, slot: Slot) -> int:
 def _show(tx: Tx, slot: Slot, note_id: NoteId, source: str, app: str | None, content: str, state: str) -> None:
     meta = {"source": source, "note": str(note_id), "context": state} | ({"app": app} if app else {})
     row = rows.add(tx, slot, Role.INJECT, content, Kind.NOTE, meta)
-    tx.run("UPDATE notes SET row_id = ? WHERE id = ?", row.id, note_id)
-    if state == "skipped":
+    if state == "queued":
+        tx.run("UPDATE notes SET row_id = ? WHERE id = ?", row.id, note_id)
+    elif state == "skipped":
         context.count_skipped(tx, slot.id, source)

@@ -141,7 +141,7 @@ ROUTES = {
         200 GET /api/tokens
         400 POST /api/tokens
         404 DELETE /api/tokens/{id}
-        200 GET /chat/{slot}
+        404 GET /chat/{name}
         200 GET /chat/{slot}/sub-agents
         200 GET /chats
         200 GET /chats/cleanup
@@ -153,6 +153,7 @@ ROUTES = {
         404 GET /fragments/chats/{id}/attachments/{file}
         404 GET /fragments/chats/{id}/calls/{mid}
         404 GET /fragments/chats/{id}/rows
+        400 GET /fragments/erased-chats
         200 GET /fragments/meanwhile
         400 GET /fragments/notification
         200 GET /fragments/plan/{slot}

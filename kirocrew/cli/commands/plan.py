@@ -1,7 +1,5 @@
 """`kirocrew plan`: run, read and steer a chat's plan."""
 
-import re
-import textwrap
 from typing import Any
 
 import click
