@@ -5,10 +5,10 @@ import contextlib
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
-from typing import IO, NamedTuple
 
 from kirocrew.agents.catalog import AgentSpec
 from kirocrew.agents.failure_kinds import Failure, FailureKind
@@ -19,10 +19,7 @@ _STDERR_KEPT = 2000
 _MAX_UNREAD_BYTES = 128 * 2**20
 _END_SECONDS = 10
 
-
-class _Output(NamedTuple):
-    reader: asyncio.StreamReader
-    pipe: asyncio.ReadTransport
+_Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 def program_of(spec: AgentSpec) -> str | None:
@@ -34,26 +31,18 @@ def program_of(spec: AgentSpec) -> str | None:
 class AgentProcess:
     """Starts in a thread: the event loop's own way blocks until the child runs, and many may start at once."""
 
-    def __init__(
-        self,
-        keeper: subprocess.Popen[bytes],
-        lifeline: int,
-        stdin: asyncio.WriteTransport,
-        stdout: _Output,
-        stderr: _Output,
-    ) -> None:
-        self.stdout = stdout.reader
-        self._stdin, self._pipes = stdin, (stdout.pipe, stderr.pipe)
+    def __init__(self, keeper: subprocess.Popen[bytes], lifeline: int, streams: list[_Stream]) -> None:
+        (_, self._stdin), (self.stdout, _), (stderr, _) = self._streams = streams
         self._keeper, self._lifeline = keeper, lifeline
         self._stderr = b""
-        self._draining = asyncio.create_task(self._keep_tail(stderr.reader))
+        self._draining = asyncio.create_task(self._keep_tail(stderr))
 
     @classmethod
     async def start(cls, spec: AgentSpec, folder: Path) -> "AgentProcess":
         async def starting() -> AgentProcess:
-            keeper, lifeline = await asyncio.to_thread(_launch, spec, folder)
-            stdin, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, keeper.stdin)
-            return cls(keeper, lifeline, stdin, await _reading(keeper.stdout), await _reading(keeper.stderr))
+            keeper, lifeline, ends = await asyncio.to_thread(_launch, spec, folder)
+            streams = [await asyncio.open_unix_connection(sock=end, limit=MAX_LINE_BYTES) for end in ends]
+            return cls(keeper, lifeline, streams)
 
         task = asyncio.create_task(starting())
         try:
@@ -66,8 +55,8 @@ class AgentProcess:
     def write(self, line: bytes) -> None:
         if not self._stdin.is_closing():
             self._stdin.write(line)
-            if self._stdin.get_write_buffer_size() > _MAX_UNREAD_BYTES:
-                self._stdin.abort()
+            if self._stdin.transport.get_write_buffer_size() > _MAX_UNREAD_BYTES:
+                self._stdin.transport.abort()
 
     async def wait(self) -> int:
         """Its exit status, once it has ended by itself and its tree is gone."""
@@ -85,7 +74,7 @@ class AgentProcess:
     async def _end(self) -> str:
         os.close(self._lifeline)
         if not self._stdin.is_closing():
-            self._stdin.abort()
+            self._stdin.transport.abort()
         try:
             # Real time, since it is a real process that is waited for. A keeper that was killed ends nothing.
             async with asyncio.timeout(0 if (self._keeper.poll() or 0) < 0 else _END_SECONDS):
@@ -97,8 +86,8 @@ class AgentProcess:
                 os.killpg(self._keeper.pid, signal.SIGKILL)
         finally:
             self._draining.cancel()
-            for pipe in self._pipes:
-                pipe.close()
+            for _, writer in self._streams:
+                writer.close()
         status = await asyncio.to_thread(self._keeper.wait)
         last_words = self._stderr.decode(errors="replace").strip()
         return f"Its process ended{f' with status {status}' if status else ''}. {last_words}".strip()
@@ -108,16 +97,8 @@ class AgentProcess:
             self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]
 
 
-async def _reading(pipe: IO[bytes] | None) -> _Output:
-    reader = asyncio.StreamReader(MAX_LINE_BYTES)
-    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
-        lambda: asyncio.StreamReaderProtocol(reader), pipe
-    )
-    return _Output(reader, transport)
-
-
-def _launch(spec: AgentSpec, folder: Path) -> tuple[subprocess.Popen[bytes], int]:
-    """The keeper, and our end of its lifeline."""
+def _launch(spec: AgentSpec, folder: Path) -> tuple[subprocess.Popen[bytes], int, list[socket.socket]]:
+    """The keeper, our end of its lifeline, and our ends of its stdin, stdout and stderr."""
     program = program_of(spec)
     if program is None:
         raise Failure(
@@ -126,21 +107,25 @@ def _launch(spec: AgentSpec, folder: Path) -> tuple[subprocess.Popen[bytes], int
             " in config.toml.",
         )
     folder.mkdir(0o700, parents=True, exist_ok=True)
-    watched, lifeline = os.pipe()
-    try:
+    with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
+        watched, lifeline = os.pipe()
+        theirs.callback(os.close, watched)
+        ours.callback(os.close, lifeline)
+        # Not pipes: uvloop closes a pipe's descriptor twice, and by then another thread may have been given its number.
+        near, far = [], []
+        for _ in range(3):
+            one, other = socket.socketpair()
+            near.append(ours.enter_context(one))
+            far.append(theirs.enter_context(other))
         keeper = subprocess.Popen(
             [sys.executable, "-P", _KEEPER, str(watched), str(Path(program).absolute()), *spec.command[1:]],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdin=far[0].fileno(),
+            stdout=far[1].fileno(),
+            stderr=far[2].fileno(),
             cwd=folder,
             env={**spec.env, "PWD": str(folder)},
             pass_fds=[watched],
             start_new_session=True,
         )
-    except BaseException:
-        os.close(lifeline)
-        raise
-    finally:
-        os.close(watched)
-    return keeper, lifeline
+        ours.pop_all()
+    return keeper, lifeline, near

@@ -14,7 +14,9 @@ from kirocrew.schedule.jobs import Job
 
 TIME_LIMIT_SECONDS = 600
 _KEPT_OF_EACH_END = MAX_OUTPUT // 2 - 100
-_SHELL = ["/bin/sh", "-c", 'exec /bin/sh -c "$1" </dev/null 2>&1', "sh"]
+# Through `cat`, because our end is a socket, which Linux will not open as /dev/stderr. The status goes round it by 4.
+_WRAPPER = '{ status=$( { { /bin/sh -c "$1" </dev/null 2>&1 3>&- 4>&-; echo $? >&4; } | cat >&3; } 4>&1 ); } 3>&1'
+_SHELL = ["/bin/sh", "-c", f'{_WRAPPER}; exit "$status"', "sh"]
 
 
 class Result(Struct, frozen=True):

@@ -1,11 +1,13 @@
 """Seats, idle agents, lost sessions, what is left running, and agents that misbehave."""
 
+import asyncio
 import json
 import signal
 
 import pytest
 from support.crew import until
 from support.processes import all_gone, logged
+from support.quick_agent import QuickAgent
 
 from kirocrew.jsonrpc import MAX_LINE_BYTES
 
@@ -129,3 +131,11 @@ async def test_an_agent_that_sends_too_much_is_ended(crew, script, step, ending)
     script.open("go")
     await all_gone(agent)
     assert (await crew.settled())[-1]["meta"]["kind"] == ending
+
+
+async def test_many_agents_start_while_others_end_and_none_loses_a_pipe(real_crew, tmp_path):
+    real_crew.configure({"agents.scripted.command": QuickAgent(tmp_path / "quick").command})
+    crew = await real_crew.start()
+    chats = [f"chat{number}" for number in range(80)]
+    await asyncio.gather(*(crew.send("go", chat) for chat in chats))
+    assert {(await crew.settled(chat))[-1]["content"] for chat in chats} == {"ok "}
