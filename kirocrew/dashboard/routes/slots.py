@@ -1,6 +1,7 @@
 """Listing, reading, making and closing chats."""
 
 import asyncio
+import itertools
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -19,6 +20,7 @@ from kirocrew.ids import SlotId
 from kirocrew.store import Tx
 
 MAX_PAGE = 500
+CLOSED_AT_ONCE = 200  # Starting thousands together would hold the event loop.
 LISTED_ON_THE_LOOP = 1500  # A longer list is read in a thread.
 
 
@@ -112,7 +114,7 @@ async def create_slot(call: Call, body: chats.NewSlot) -> views.Summary:
 @route("POST", "/api/chat/slots/cleanup", APPS)
 async def clean_up(call: Call, body: chats.CleanupRequest) -> Cleaned:
     """Closes the chats that have been quiet for so many days, except pinned ones and mates'."""
-    stale = chats.stale_slots(call.db, call.caller, body, call.gateway.clock.now())
+    stale = await call.gateway.store.read(chats.stale_slots, call.caller, body, call.gateway.clock.now())
     if body.dry_run:
         return Cleaned(True, 0, list(stale.values()), [])
     closed, failed = [], []
@@ -124,7 +126,9 @@ async def clean_up(call: Call, body: chats.CleanupRequest) -> Cleaned:
         except ApiError:
             failed.append(stale[slot_id])
 
-    await asyncio.gather(*map(close, stale))
+    left = iter(stale)
+    while some := list(itertools.islice(left, CLOSED_AT_ONCE)):
+        await asyncio.gather(*map(close, some))
     return Cleaned(True, len(closed), closed, failed)
 
 
