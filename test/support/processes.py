@@ -3,7 +3,7 @@
 import psutil
 from support.crew import until
 
-LONG_COMMAND = "sleep 600 & touch began; wait"
+LONG_COMMAND = "tail -f /dev/null & touch began; wait"
 """Makes the file `began` once it has a child that would stay for long."""
 
 
