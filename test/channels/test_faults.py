@@ -276,8 +276,8 @@ async def test_under_kill_9_each_message_starts_one_turn_and_the_thread_equals_t
     slot = await only_chat(crew, fake)
 
     async def all_answered():
+        asked = await crew.rows(slot, "user")  # First, or the chat may be idle only because the last one has not come.
         summary = await crew.summary(slot)
-        asked = await crew.rows(slot, "user")
         return len(asked) >= len(sent) and not summary["running"] and not summary["queue_depth"]
 
     await until(all_answered, patience=300)
