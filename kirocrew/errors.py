@@ -9,8 +9,9 @@ def N_(message: str) -> str:
     return message
 
 
-class ErrorCode(enum.Enum):
-    """A member's name in lower case is its code. A package with codes of its own subclasses this."""
+@enum.unique
+class Code(enum.Enum):
+    """A member's name in lower case is its code, and its value is its HTTP status and its message."""
 
     def __init__(self, status: int, message: str) -> None:
         self.status = status
@@ -20,9 +21,6 @@ class ErrorCode(enum.Enum):
     def code(self) -> str:
         return self.name.lower()
 
-
-@enum.unique
-class Code(ErrorCode):
     # Any request
     INVALID_JSON = 400, N_("The body is not valid JSON in UTF-8.")
     INVALID_BODY = 400, N_("The body must be a JSON object.")
@@ -88,11 +86,85 @@ class Code(ErrorCode):
     STORE_DAMAGED = 500, N_("The store is damaged, and was left as it is. Bring back a backup with `kirocrew restore`.")
     STORE_TOO_NEW = 500, N_("The store was written by a newer KiroCrew, and was left as it is. Upgrade KiroCrew.")
 
+    # Apps and their limits
+    RATE_LIMITED = 429, N_("This caller is over its limit. Try again after the seconds in Retry-After.")
+    INVALID_APP_SECRET = 403, N_("No app has that name and that secret.")
+    APP_DISABLED = 403, N_("This app is disabled. The owner can enable it with `kirocrew app enable`.")
+    APP_NOT_FOUND = 404, N_("No app has that name.")
+    CONSENT_REQUIRED = 409, N_("This app now asks for more than it was granted.")
+    INVALID_IDEMPOTENCY_KEY = 400, N_("An Idempotency-Key is at most 255 printable ASCII characters.")
+    IDEMPOTENCY_CONFLICT = 409, N_("This Idempotency-Key was used with another path or body.")
+    IDEMPOTENCY_ANSWER_UNKNOWN = 409, N_("This request was carried out before, and its answer is not on record.")
+
+    # The OpenAI-compatible endpoint
+    UNSUPPORTED_PARAMETER = 400, N_("An agent cannot honour this part of the request.")
+    CONTEXT_LENGTH_EXCEEDED = 400, N_("The messages are too long for the agent.")
+    MODEL_NOT_FOUND = 404, N_("No agent has that name. `model` is the name of an agent.")
+    INSUFFICIENT_QUOTA = 429, N_("A usage or spend limit ended the agent's turn.")
+    TURN_FAILED = 502, N_("The agent's turn did not finish.")
+    EMPTY_REPLY = 502, N_("The agent ended its turn without a reply.")
+
+    # Set-up
+    INVALID_ENDPOINT = 400, N_("The address must begin with http:// or https:// and hold no password. Correct it.")
+    INVALID_KEY = 400, N_("The key holds a space or a character that no key has. Copy it again.")
+    KEY_NEEDED = 400, N_("This endpoint needs an API key. Paste one.")
+    KEY_NOT_IN_ENVIRONMENT = 400, N_("The gateway's environment has no such key for this endpoint. Paste the key.")
+    KEY_REFUSED = 422, N_("The endpoint did not accept the API key. Check that it is whole and still valid.")
+    ENDPOINT_UNREACHABLE = 422, N_("The endpoint cannot be reached. Check the address, and that its server is running.")
+    MODELS_NOT_LISTED = 422, N_("The endpoint gave no list of models. Check the address, or type the model's name.")
+    UNKNOWN_MODEL = 422, N_("The endpoint has no such model, or the key may not use it. Choose one from its list.")
+    AGENT_NOT_INSTALLED = 422, N_("The agent's command is not on the gateway's PATH. Install it, or choose another.")
+    AGENT_SIGNED_OUT = 422, N_("The agent is not signed in. Run it once in a terminal, sign in there, and try again.")
+    TRIAL_TIMED_OUT = 422, N_("No answer came in two minutes. If the model is still loading, try again.")
+    TRIAL_FAILED = 422, N_("The test request failed, so nothing was saved.")
+
+    # Cron
+    INVALID_SCHEDULE = 400, N_("A job needs exactly one schedule: a cron expression, an interval or a time.")
+    INVALID_CRON = 400, N_("A cron expression has five fields: minute, hour, day of month, month and day of week.")
+    INVALID_TIME = 400, N_("The time must be a date and a time of day, such as 2030-01-31 09:00.")
+    UNKNOWN_TIMEZONE = 400, N_("No time zone has that name. Use one such as Europe/Berlin.")
+    SCHEDULE_NEVER_DUE = 400, N_("This schedule has no time in the future.")
+    INVALID_JOB_ACTION = 400, N_("A job needs either a message or a command.")
+    CRON_PAUSED_BY_OWNER = 403, N_("The owner paused this job, and only the owner can start it again.")
+    CRON_NOT_FOUND = 404, N_("There is no such job.")
+    CRON_NOT_APPROVED = 409, N_("This job is waiting for the owner's approval.")
+    CRON_FROM_SUBAGENT = 409, N_("A sub-agent's chat ends with its task, so it cannot have a job.")
+    TOO_MANY_JOBS = 429, N_("There are too many jobs. Delete some first.")
+
+    # Plans, sub-agents and mates
+    PLAN_NOT_FOUND = 404, N_("This chat has no plan.")
+    PLAN_UNDER_WAY = 409, N_("This chat already has a plan under way. Let it finish or cancel it first.")
+    PLAN_WRONG_STATE = 409, N_("The plan is not in a state that allows this.")
+    PLAN_REPLACED = 409, N_("Another plan has taken this one's place. Read it first.")
+    PLAN_IN_SUBAGENT = 409, N_("A sub-agent cannot have a plan.")
+    SUBAGENT_NOT_FOUND = 404, N_("There is no such sub-agent.")
+    SPAWN_OUTSIDE_TURN = 409, N_("An agent can start sub-agents only during its turn.")
+    SUBAGENTS_TOO_DEEP = 409, N_("Sub-agents at this depth may not start more of them.")
+    TOO_MANY_SUBAGENTS = 429, N_("This chat has as many sub-agents as it may. Wait for them to end.")
+    INVALID_MATE_NAME = 400, N_("A mate's name starts with a letter or digit, and has no slash or control character.")
+    MATE_NOT_FOUND = 404, N_("No mate has that name.")
+    MATE_EXISTS = 409, N_("A mate with that name exists already.")
+
+    # Slack and Discord
+    CHANNEL_SETUP_FAILED = 400, N_("The platform could not be set up, so nothing was saved.")
+    CHANNEL_NOT_FOUND = 404, N_("There is no such platform. Choose slack or discord.")
+    CHANNEL_NOT_CONNECTED = 409, N_("This platform is not connected. See Channels in Settings.")
+    CHANNEL_NOT_PAIRED = 409, N_("Nobody is paired on this platform yet. Pair in Settings, under Channels.")
+    CHANNEL_REFUSED = 409, N_("The platform refused to start a thread there.")
+    CHAT_NOT_LINKABLE = 409, N_("An incognito, temporary or sub-agent's chat cannot be linked to a thread.")
+    CHANNEL_UNREACHABLE = 502, N_("The platform did not answer. Try again in a moment.")
+
+    # Backups and transcript files
+    FILE_UNREADABLE = 400, N_("A file could not be read.")
+    NOT_A_BACKUP = 400, N_("This is not a sound backup, so nothing was changed.")
+    FILE_EXISTS = 409, N_("That file exists, and was left as it is. Choose another name.")
+    NO_STORE = 409, N_("This data folder has no store yet.")
+
 
 class ApiError(Exception):
     """A refusal. `detail` names the particular cause: the field, the path, the limit."""
 
-    def __init__(self, code: ErrorCode, detail: str = "", *, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(self, code: Code, detail: str = "", *, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(f"{code.message} ({detail})" if detail else code.message)
         self.code = code
         self.detail = detail

@@ -1,7 +1,6 @@
 """How much one app or note-only token may ask: requests, bytes and open sockets."""
 
 import contextlib
-import enum
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -9,17 +8,12 @@ from collections.abc import Iterator
 from kirocrew.callers import Caller, CallerKind
 from kirocrew.clock import Clock
 from kirocrew.config import Config
-from kirocrew.errors import N_, ApiError, ErrorCode
+from kirocrew.errors import ApiError, Code
 
 LIMITED = frozenset({CallerKind.APP, CallerKind.NOTE_TOKEN})
 BURST_SECONDS = 10
 MAX_SOCKETS = 32
 REFUSAL_SECONDS = 0.1  # A client that retries at once would otherwise keep the event loop busy refusing it.
-
-
-@enum.unique
-class RateCode(ErrorCode):
-    RATE_LIMITED = 429, N_("This caller is over its limit. Try again after the seconds in Retry-After.")
 
 
 class Rates:
@@ -59,4 +53,4 @@ class Rates:
 
 
 def _refusal(limit: str, wait: float) -> ApiError:
-    return ApiError(RateCode.RATE_LIMITED, limit, headers={"Retry-After": str(math.ceil(wait))})
+    return ApiError(Code.RATE_LIMITED, limit, headers={"Retry-After": str(math.ceil(wait))})

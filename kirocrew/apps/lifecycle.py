@@ -5,7 +5,6 @@ from pathlib import Path
 
 from kirocrew import audit, tokens
 from kirocrew.apps import registry
-from kirocrew.apps.errors import AppCode
 from kirocrew.apps.events import AppDisabled, AppEnabled, AppInstalled, AppRemoved, AppSignedOut
 from kirocrew.apps.manifest import Manifest
 from kirocrew.callers import Caller, CallerKind
@@ -31,7 +30,7 @@ def install(tx: Tx, caller: Caller, manifest: Manifest, consent: bool) -> None:
         tx.insert("apps", name=name, manifest=to_json(manifest), secret_hash=b"", added_at=tx.now)
     else:
         if not consent and (wider := manifest.beyond(old.declared)):
-            raise ApiError(AppCode.CONSENT_REQUIRED, ", ".join(wider))
+            raise ApiError(Code.CONSENT_REQUIRED, ", ".join(wider))
         tx.run("UPDATE apps SET manifest = ? WHERE name = ?", to_json(manifest), name)
         if manifest.permissions != old.declared.permissions:
             _sign_out(tx, name)
@@ -79,9 +78,9 @@ def remove(tx: Tx, caller: Caller, name: str) -> None:
 def check_secret(db: Db, name: str, secret: str) -> Caller:
     app = registry.find(db, name)
     if app is None or not _is_secret(app, secret):
-        raise ApiError(AppCode.INVALID_APP_SECRET)
+        raise ApiError(Code.INVALID_APP_SECRET)
     if not app.enabled:
-        raise ApiError(AppCode.APP_DISABLED)
+        raise ApiError(Code.APP_DISABLED)
     return Caller(CallerKind.APP, name, name)
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import msgspec
 
-from kirocrew.apps.errors import AppCode
 from kirocrew.apps.manifest import Manifest
 from kirocrew.apps.permissions import Permissions, Switch
 from kirocrew.callers import Caller
@@ -35,7 +34,7 @@ def find(db: Db, name: str) -> App | None:
 def get(db: Db, name: str) -> App:
     if app := find(db, name):
         return app
-    raise ApiError(AppCode.APP_NOT_FOUND, name[:64])
+    raise ApiError(Code.APP_NOT_FOUND, name[:64])
 
 
 def listed(db: Db) -> list[App]:

@@ -4,8 +4,7 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-from kirocrew.archive.codes import ArchiveCode
-from kirocrew.errors import ApiError
+from kirocrew.errors import ApiError, Code
 from kirocrew.home import Home, sync
 from kirocrew.store import files
 
@@ -22,9 +21,9 @@ CREATE TABLE backup_config (text BLOB);
 def back_up(home: Home, target: Path) -> None:
     """Only reads the store, and from one moment, so the gateway may be running."""
     if not home.store.exists():
-        raise ApiError(ArchiveCode.NO_STORE, str(home.path))
+        raise ApiError(Code.NO_STORE, str(home.path))
     if target.exists():
-        raise ApiError(ArchiveCode.FILE_EXISTS, str(target))
+        raise ApiError(Code.FILE_EXISTS, str(target))
     target.parent.mkdir(0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".kirocrew-", dir=target.parent) as folder, files.coded(home.store):
         draft = Path(folder, "backup")

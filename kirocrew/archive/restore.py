@@ -8,7 +8,6 @@ from pathlib import Path
 
 from kirocrew import config
 from kirocrew.archive import revocations
-from kirocrew.archive.codes import ArchiveCode
 from kirocrew.clock import Clock
 from kirocrew.errors import ApiError, Code
 from kirocrew.events import Events
@@ -66,7 +65,7 @@ def _copy_checked(backup: Path, draft: Home) -> None:
     try:
         files.check_file(draft.store)
     except ApiError as error:
-        code = ArchiveCode.NOT_A_BACKUP if error.code is Code.STORE_DAMAGED else error.code
+        code = Code.NOT_A_BACKUP if error.code is Code.STORE_DAMAGED else error.code
         raise ApiError(code, error.detail.replace(str(draft.store), str(backup))) from error
 
 

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from kirocrew.archive.codes import ArchiveCode
 from kirocrew.chat.model import Kind, MemoryMode, Role
 from kirocrew.chat.queue import MAX_DEPTH
 from kirocrew.dashboard.chat_api import validators
@@ -126,7 +125,7 @@ class Transcript:
         self._paths = paths
         for path in paths:
             if not os.path.isfile(path):  # noqa: PTH113 - Path's form raises for a name that is too long
-                raise ApiError(ArchiveCode.FILE_UNREADABLE, f"{path} is not a file")
+                raise ApiError(Code.FILE_UNREADABLE, f"{path} is not a file")
         number, _, first = next(self._objects(paths[-1], report=False), (0, 0, {}))
         self.metadata = self._metadata(number, first if _type(first) == "metadata" else {})
         self.created_at = timestamp(self.metadata.created_at)
@@ -174,7 +173,7 @@ class Transcript:
                         if report:
                             self._report(path, number, str(error).replace("The body", "It"))
         except OSError as error:
-            raise ApiError(ArchiveCode.FILE_UNREADABLE, f"{path}: {error.strerror}") from error
+            raise ApiError(Code.FILE_UNREADABLE, f"{path}: {error.strerror}") from error
 
     def _report(self, path: Path, line: int, reason: str) -> None:
         self.unreadable += 1

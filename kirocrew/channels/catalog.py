@@ -4,7 +4,7 @@ import asyncio
 import importlib
 from typing import TYPE_CHECKING, NamedTuple
 
-from kirocrew.channels.errors import Misconfigured
+from kirocrew.channels.failures import Misconfigured
 from kirocrew.settings import ChannelSettings, Settings
 
 if TYPE_CHECKING:

@@ -5,10 +5,11 @@ import enum
 
 from kirocrew.channels import catalog, inbox
 from kirocrew.channels.courier import Courier
-from kirocrew.channels.errors import ChannelCode, Misconfigured, Refused, Unreachable
+from kirocrew.channels.failures import Misconfigured, Refused, Unreachable
 from kirocrew.channels.platform import Bot, Platform
 from kirocrew.channels.receiver import Receiver
 from kirocrew.chat import notifications
+from kirocrew.errors import Code
 from kirocrew.gateway import Gateway
 from kirocrew.log import log
 from kirocrew.store import Tx
@@ -111,7 +112,7 @@ class Connection:
 
     def _report_failure(self, tx: Tx) -> None:
         kind, title = "channel_failed", catalog.PLATFORMS[self._name].title
-        body = f"{ChannelCode.CHANNEL_NOT_CONNECTED.message}\n{self.problem}"
+        body = f"{Code.CHANNEL_NOT_CONNECTED.message}\n{self.problem}"
         if not tx.value("SELECT 1 FROM notifications WHERE NOT acked AND kind = ? AND source = ?", kind, self._name):
             notifications.notify(tx, kind, title, body, self._name)
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from kirocrew.channels import outbox
-from kirocrew.channels.errors import Gone, Refused, Unreachable
+from kirocrew.channels.failures import Gone, Refused, Unreachable
 from kirocrew.channels.outbox import Entry, Part
 from kirocrew.channels.platform import Platform, Post, digest
 from kirocrew.channels.receiver import CLOCK_SKEW_SECONDS

@@ -14,7 +14,7 @@ from discord.http import Route
 from yarl import URL
 
 from kirocrew.channels import platform
-from kirocrew.channels.errors import Gone, Misconfigured, Refused, Unreachable
+from kirocrew.channels.failures import Gone, Misconfigured, Refused, Unreachable
 from kirocrew.channels.platform import Bot, Delivery, File, Heartbeat, Incoming, Place, Post, Press, Ready, Signal
 from kirocrew.channels.splitting import Markup
 from kirocrew.channels.threads import Thread

@@ -2,7 +2,6 @@
 
 from kirocrew.callers import Caller
 from kirocrew.channels import threads
-from kirocrew.channels.errors import ChannelCode
 from kirocrew.channels.threads import Thread
 from kirocrew.chat import slots
 from kirocrew.chat.model import Slot
@@ -16,7 +15,7 @@ def check_linkable(slot: Slot | None) -> Slot:
     if slot is None:
         raise ApiError(Code.SLOT_NOT_FOUND)
     if slot.private or slot.parent_id:
-        raise ApiError(ChannelCode.CHAT_NOT_LINKABLE)
+        raise ApiError(Code.CHAT_NOT_LINKABLE)
     return slot
 
 

@@ -11,7 +11,7 @@ from kirocrew import audit
 from kirocrew.callers import Caller
 from kirocrew.channels import catalog, inbox, links, outbox, pairing, threads
 from kirocrew.channels.connection import Connection, State
-from kirocrew.channels.errors import ChannelCode, Misconfigured, Refused, Unreachable
+from kirocrew.channels.failures import Misconfigured, Refused, Unreachable
 from kirocrew.channels.hub import Hub
 from kirocrew.channels.platform import REQUEST_SECONDS, Bot, Place, Platform
 from kirocrew.channels.threads import Thread
@@ -62,9 +62,9 @@ async def add(gateway: Gateway, caller: Caller, name: str, given: Mapping[str, s
     for token, start in catalog.PLATFORMS[name].tokens.items():
         if not re.fullmatch(rf"{start}[\w.-]+", tokens[token], re.ASCII):
             shape = f"starts with {start}" if start else "is letters, digits, dots and dashes"
-            raise ApiError(ChannelCode.CHANNEL_SETUP_FAILED, f"the {token.replace('_', ' ')} {shape}")
+            raise ApiError(Code.CHANNEL_SETUP_FAILED, f"the {token.replace('_', ' ')} {shape}")
     api_url = catalog.settings_of(gateway.settings, name).api_url
-    async with _asking(gateway, ChannelCode.CHANNEL_SETUP_FAILED):
+    async with _asking(gateway, Code.CHANNEL_SETUP_FAILED):
         client = await catalog.load(name)
         async with client(tokens, api_url, gateway.clock).signed_in() as bot:
             pass
@@ -101,7 +101,7 @@ def _removed(tx: Tx, caller: Caller, name: str) -> None:
 
 
 async def places(gateway: Gateway, name: str) -> list[Place]:
-    async with _asking(gateway, ChannelCode.CHANNEL_REFUSED):
+    async with _asking(gateway, Code.CHANNEL_REFUSED):
         return await _signed_in(gateway, name).places()
 
 
@@ -109,9 +109,9 @@ async def link_to_new_thread(gateway: Gateway, caller: Caller, slot: Slot, name:
     links.check_linkable(slot)
     platform, settings = _signed_in(gateway, name), catalog.settings_of(gateway.settings, name)
     if not settings.allowed_users:
-        raise ApiError(ChannelCode.CHANNEL_NOT_PAIRED)
+        raise ApiError(Code.CHANNEL_NOT_PAIRED)
     owner = catalog.notified_user(settings) or settings.allowed_users[0]
-    async with _asking(gateway, ChannelCode.CHANNEL_REFUSED):
+    async with _asking(gateway, Code.CHANNEL_REFUSED):
         thread = await platform.start_thread(place, owner, slot.title or slot.name)
     await gateway.run(links.link, caller, slot.id, thread)
     return thread
@@ -124,12 +124,12 @@ def _connection(gateway: Gateway, name: str) -> Connection | None:
 def _signed_in(gateway: Gateway, name: str) -> Platform:
     connection = _connection(gateway, name)
     if connection is None or connection.platform is None:
-        raise ApiError(ChannelCode.CHANNEL_NOT_CONNECTED, name)
+        raise ApiError(Code.CHANNEL_NOT_CONNECTED, name)
     return connection.platform
 
 
 @contextlib.asynccontextmanager
-async def _asking(gateway: Gateway, refusal: ChannelCode) -> AsyncIterator[None]:
+async def _asking(gateway: Gateway, refusal: Code) -> AsyncIterator[None]:
     """Turns a platform's failure into an answer for the owner, who is waiting."""
     try:
         async with gateway.clock.timeout(REQUEST_SECONDS):
@@ -137,4 +137,4 @@ async def _asking(gateway: Gateway, refusal: ChannelCode) -> AsyncIterator[None]
     except (Misconfigured, Refused) as error:
         raise ApiError(refusal, str(error)) from error
     except (Unreachable, TimeoutError) as error:
-        raise ApiError(ChannelCode.CHANNEL_UNREACHABLE, str(error)) from error
+        raise ApiError(Code.CHANNEL_UNREACHABLE, str(error)) from error

@@ -9,7 +9,7 @@ from typing import ClassVar
 import aiohttp
 from msgspec import Struct
 
-from kirocrew.channels.errors import Refused, Unreachable
+from kirocrew.channels.failures import Refused, Unreachable
 from kirocrew.channels.splitting import Markup
 from kirocrew.channels.threads import Thread
 from kirocrew.chat.attachments import MAX_IMAGE_BYTES

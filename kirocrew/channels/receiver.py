@@ -7,7 +7,7 @@ from typing import assert_never
 
 from kirocrew.channels import inbox, pairing, threads
 from kirocrew.channels.catalog import settings_of
-from kirocrew.channels.errors import Refused, Unreachable
+from kirocrew.channels.failures import Refused, Unreachable
 from kirocrew.channels.platform import Delivery, File, Heartbeat, Incoming, Platform, Press, Ready, Signal
 from kirocrew.chat.attachments import MAX_PER_MESSAGE
 from kirocrew.errors import ApiError, Code

@@ -1,6 +1,5 @@
 """Mates: named profiles, each with a standing chat. The profile is kept on that chat, where every turn finds it."""
 
-import enum
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -15,7 +14,7 @@ from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership, validators
 from kirocrew.dashboard.chat_api.slot_lifecycle import Folder, Name
 from kirocrew.dashboard.chat_runner.frames import defuse
-from kirocrew.errors import N_, ApiError, Code, ErrorCode
+from kirocrew.errors import ApiError, Code
 from kirocrew.events import Event
 from kirocrew.ids import SlotId
 from kirocrew.redaction import redact
@@ -25,13 +24,6 @@ MAX_NAME = 64
 MAX_INSTRUCTIONS = 40_000
 
 MateName = Annotated[str, Meta(max_length=MAX_NAME)]
-
-
-@enum.unique
-class MateCode(ErrorCode):
-    INVALID_MATE_NAME = 400, N_("A mate's name starts with a letter or digit, and has no slash or control character.")
-    MATE_NOT_FOUND = 404, N_("No mate has that name.")
-    MATE_EXISTS = 409, N_("A mate with that name exists already.")
 
 
 class MateEdit(validators.Request):
@@ -55,7 +47,7 @@ class NewMate(MateEdit, kw_only=True):
         validators.check_text(fields, "name", MAX_NAME)
         name = fields["name"].strip()
         if not (name[0].isalnum() and name.isprintable()) or set(name) & set("/\\"):
-            raise ApiError(MateCode.INVALID_MATE_NAME)
+            raise ApiError(Code.INVALID_MATE_NAME)
 
 
 class Mate(Record, frozen=True):
@@ -95,7 +87,7 @@ def listed(db: Db) -> list[Mate]:
 def named(db: Db, name: str) -> Mate:
     if mate := db.one(Mate, f"{_SELECT} WHERE name = ?", name.strip()):
         return mate
-    raise ApiError(MateCode.MATE_NOT_FOUND)
+    raise ApiError(Code.MATE_NOT_FOUND)
 
 
 def profile(db: Db, mate: Mate) -> Profile:
@@ -110,7 +102,7 @@ def profile(db: Db, mate: Mate) -> Profile:
 def create(tx: Tx, caller: Caller, request: NewMate) -> Profile:
     name = request.name.strip()
     if tx.value("SELECT 1 FROM mates WHERE name = ?", name):
-        raise ApiError(MateCode.MATE_EXISTS, name)
+        raise ApiError(Code.MATE_EXISTS, name)
     slot = slots.create(tx, slots.free_name(tx, f"mate-{name.lower()}"), standing_mode=Mode.NORMAL)
     slots.retitle(tx, slot, name)
     tx.insert("mates", name=name, slot_id=slot.id, description="", accepts_agents=False)
@@ -182,7 +174,7 @@ def send_from_agent(tx: Tx, caller: Caller, slot_id: SlotId, name: str, message:
     """The turn asks before every tool call, whatever the mate's mode: an agent cannot borrow another chat's Trust."""
     mate = named(tx, name)
     if mate not in open_to(tx, caller, slot_id):
-        raise ApiError(MateCode.MATE_NOT_FOUND)
+        raise ApiError(Code.MATE_NOT_FOUND)
     origin = slots.get(tx, slot_id).name
     audit.record(tx, "mate_message", caller, origin, to=slots.get(tx, mate.slot_id).name)
     sender = Caller(CallerKind.AGENT, caller.name, slot_id=mate.slot_id)

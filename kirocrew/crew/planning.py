@@ -15,7 +15,7 @@ from kirocrew.crew import outline, plans, sequence
 from kirocrew.crew.plans import Plan, State
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership, validators
-from kirocrew.errors import N_, ApiError, Code, ErrorCode
+from kirocrew.errors import N_, ApiError, Code
 from kirocrew.ids import SlotId
 from kirocrew.redaction import redact
 from kirocrew.store import Tx, to_json
@@ -24,14 +24,6 @@ MAX_STAGES = 100
 MAX_STAGE = 10_000
 
 PROPOSED = N_("The agent proposes a plan. It waits for you to start it.")
-
-
-class PlanCode(ErrorCode):
-    PLAN_NOT_FOUND = 404, N_("This chat has no plan.")
-    PLAN_UNDER_WAY = 409, N_("This chat already has a plan under way. Let it finish or cancel it first.")
-    PLAN_WRONG_STATE = 409, N_("The plan is not in a state that allows this.")
-    PLAN_REPLACED = 409, N_("Another plan has taken this one's place. Read it first.")
-    PLAN_IN_SUBAGENT = 409, N_("A sub-agent cannot have a plan.")
 
 
 class NewPlan(validators.Request):
@@ -112,9 +104,9 @@ def _has_the_chat(tx: Tx, plan: Plan) -> bool:
 def _write(tx: Tx, slot: Slot, request: NewPlan) -> Plan:
     stages = request.checked_stages()
     if slot.parent_id:
-        raise ApiError(PlanCode.PLAN_IN_SUBAGENT)
+        raise ApiError(Code.PLAN_IN_SUBAGENT)
     if (earlier := plans.find(tx, slot.id)) and earlier.state in plans.UNDER_WAY:
-        raise ApiError(PlanCode.PLAN_UNDER_WAY)
+        raise ApiError(Code.PLAN_UNDER_WAY)
     _forget(tx, slot)
     tx.insert(
         "plans",
@@ -139,11 +131,11 @@ def _chosen(tx: Tx, caller: Caller, slot_id: SlotId, which: WhichPlan, states: C
     slot = ownership.by_id(tx, caller, slot_id)
     plan = plans.find(tx, slot.id)
     if plan is None:
-        raise ApiError(PlanCode.PLAN_NOT_FOUND)
+        raise ApiError(Code.PLAN_NOT_FOUND)
     if which.id not in ("", str(plan.id)):
-        raise ApiError(PlanCode.PLAN_REPLACED)
+        raise ApiError(Code.PLAN_REPLACED)
     if plan.state not in states:
-        raise ApiError(PlanCode.PLAN_WRONG_STATE, plan.state)
+        raise ApiError(Code.PLAN_WRONG_STATE, plan.state)
     return slot, plan
 
 

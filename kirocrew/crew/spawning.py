@@ -13,7 +13,7 @@ from kirocrew.crew import subagents
 from kirocrew.crew.subagents import State, Subagent
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership, validators
-from kirocrew.errors import N_, ApiError, ErrorCode
+from kirocrew.errors import ApiError, Code
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Tx
 
@@ -28,13 +28,6 @@ _ROLE = (
     "You are a sub-agent with one task. Nobody will answer a question, and other agents may be working in the same"
     " folder. Your reply is all that is passed on, so end with your findings in full."
 )
-
-
-class SpawnCode(ErrorCode):
-    SUBAGENT_NOT_FOUND = 404, N_("There is no such sub-agent.")
-    SPAWN_OUTSIDE_TURN = 409, N_("An agent can start sub-agents only during its turn.")
-    SUBAGENTS_TOO_DEEP = 409, N_("Sub-agents at this depth may not start more of them.")
-    TOO_MANY_SUBAGENTS = 429, N_("This chat has as many sub-agents as it may. Wait for them to end.")
 
 
 class SpawnRequest(validators.Request):
@@ -62,7 +55,7 @@ def spawn_in(tx: Tx, caller: Caller, parent_id: SlotId, task: str, agent: str = 
     parent, above = slots.get(tx, parent_id), subagents.working_in(tx, parent_id)
     turn = turns.open_in(tx, parent.id) if caller.kind is CallerKind.AGENT else None
     if caller.kind is CallerKind.AGENT and turn is None:
-        raise ApiError(SpawnCode.SPAWN_OUTSIDE_TURN)
+        raise ApiError(Code.SPAWN_OUTSIDE_TURN)
     chat_id, depth = (above.chat_id, above.depth + 1) if above else (parent.id, 1)
     _check_limits(tx, parent, chat_id, depth)
     _erase_oldest(tx, chat_id)
@@ -113,7 +106,7 @@ def reached(db: Db, caller: Caller, subagent_id: int) -> Subagent:
         started_it = caller.slot_id is not None and caller.slot_id == own.parent_id
         if started_it or caller.reaches(chat.id, chat.app, chat.session):
             return agent
-    raise ApiError(SpawnCode.SUBAGENT_NOT_FOUND)
+    raise ApiError(Code.SUBAGENT_NOT_FOUND)
 
 
 def listed(db: Db, caller: Caller, chat_id: SlotId | None = None) -> list[Subagent]:
@@ -143,14 +136,14 @@ def _host(tx: Tx, caller: Caller) -> Slot:
 def _check_limits(tx: Tx, parent: Slot, chat_id: SlotId, depth: int) -> None:
     limits = tx.settings.subagents
     if depth > limits.max_depth:
-        raise ApiError(SpawnCode.SUBAGENTS_TOO_DEEP, f"subagents.max_depth is {limits.max_depth}")
+        raise ApiError(Code.SUBAGENTS_TOO_DEEP, f"subagents.max_depth is {limits.max_depth}")
     if (
         tx.value("SELECT count(*) FROM subagents WHERE chat_id = ? AND state = 'running'", chat_id)
         >= limits.max_per_chat
     ):
-        raise ApiError(SpawnCode.TOO_MANY_SUBAGENTS, f"subagents.max_per_chat is {limits.max_per_chat}")
+        raise ApiError(Code.TOO_MANY_SUBAGENTS, f"subagents.max_per_chat is {limits.max_per_chat}")
     if subagents.awaited(tx, parent.id) >= MAX_AWAITED:
-        raise ApiError(SpawnCode.TOO_MANY_SUBAGENTS, f"{MAX_AWAITED} results are still to be taken in")
+        raise ApiError(Code.TOO_MANY_SUBAGENTS, f"{MAX_AWAITED} results are still to be taken in")
 
 
 def _erase_oldest(tx: Tx, chat_id: SlotId) -> None:

@@ -13,7 +13,6 @@ from kirocrew.callers import Caller
 from kirocrew.dashboard.chat_api.validators import Request
 from kirocrew.errors import ApiError, Code
 from kirocrew.first_run import models, services, trial
-from kirocrew.first_run.errors import SetupCode
 from kirocrew.gateway import Gateway
 from kirocrew.settings import ModelSettings, Settings
 
@@ -65,16 +64,16 @@ def resolve(gateway: Gateway, endpoint: Endpoint) -> tuple[ModelSettings, str]:
     key = endpoint.key.strip()
     if not key and endpoint.key_env:
         if (endpoint.key_env, address) not in {(s.key_env, s.base_url) for s in services.with_key_in_environment()}:
-            raise ApiError(SetupCode.KEY_NOT_IN_ENVIRONMENT)
+            raise ApiError(Code.KEY_NOT_IN_ENVIRONMENT)
         key = os.environ[endpoint.key_env].strip()
     elif not key:
         if address == model_key.endpoint(current):
             model = replace(model, key_env=current.key_env)
         key = model_key.find(gateway.home, model).strip()
     if not (key.isascii() and key.isprintable()) or " " in key:
-        raise ApiError(SetupCode.INVALID_KEY)
+        raise ApiError(Code.INVALID_KEY)
     if not key and any(each.key_env and each.base_url == address for each in services.SERVICES):
-        raise ApiError(SetupCode.KEY_NEEDED, address)
+        raise ApiError(Code.KEY_NEEDED, address)
     return model, key
 
 

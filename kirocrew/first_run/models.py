@@ -11,8 +11,7 @@ from msgspec import Struct, field
 
 from kirocrew.agents import model_key
 from kirocrew.agents.builtin.text import hide_key
-from kirocrew.errors import ApiError
-from kirocrew.first_run.errors import SetupCode
+from kirocrew.errors import ApiError, Code
 from kirocrew.settings import ModelSettings
 
 T = TypeVar("T")
@@ -74,7 +73,7 @@ async def listed(model: ModelSettings, key: str) -> Models:
         Model(hide_key(each.id, key), each.context_tokens) for each in entries if not _NOT_FOR_CHAT.search(each.id)
     ]
     if not found:
-        raise ApiError(SetupCode.MODELS_NOT_LISTED, model_key.endpoint(model))
+        raise ApiError(Code.MODELS_NOT_LISTED, model_key.endpoint(model))
     return Models(
         found, next(each.name for form in _PREFERRED for each in found if re.fullmatch(form, each.name, re.S))
     )
@@ -112,10 +111,10 @@ async def _get(model: ModelSettings, key: str, url: str, kind: type[T]) -> T:
                     break
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
         cause = hide_key(str(error) or type(error).__name__, key)
-        raise ApiError(SetupCode.ENDPOINT_UNREACHABLE, f"{endpoint}: {cause}") from None
+        raise ApiError(Code.ENDPOINT_UNREACHABLE, f"{endpoint}: {cause}") from None
     if response.status_code == 401:
-        raise ApiError(SetupCode.KEY_REFUSED if key else SetupCode.KEY_NEEDED, endpoint)
+        raise ApiError(Code.KEY_REFUSED if key else Code.KEY_NEEDED, endpoint)
     try:
         return msgspec.json.decode(body, type=kind)
     except (ValueError, RecursionError):
-        raise ApiError(SetupCode.MODELS_NOT_LISTED, f"{endpoint}: HTTP {response.status_code}") from None
+        raise ApiError(Code.MODELS_NOT_LISTED, f"{endpoint}: HTTP {response.status_code}") from None

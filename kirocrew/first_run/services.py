@@ -7,8 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kirocrew.agents.model_key import OWN_ENDPOINTS
-from kirocrew.errors import ApiError
-from kirocrew.first_run.errors import SetupCode
+from kirocrew.errors import ApiError, Code
 
 _ADDRESS = re.compile(r"(https?://)([\w.\-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w.\-~%:/]*)?", re.IGNORECASE | re.ASCII)
 
@@ -47,7 +46,7 @@ def checked_address(typed: str, provider: str) -> str:
     """The base of the API, also from a bare server address or the full address of its chat route."""
     parts = _ADDRESS.fullmatch(typed.strip())
     if parts is None or int((parts[3] or ":0")[1:]) > 65_535:
-        raise ApiError(SetupCode.INVALID_ENDPOINT)
+        raise ApiError(Code.INVALID_ENDPOINT)
     path = (parts[4] or "").rstrip("/").removesuffix("/chat/completions").removesuffix("/messages")
     path = path.removesuffix("/v1") if provider == "anthropic" else path or "/v1"
     return f"{parts[1]}{parts[2]}{parts[3] or ''}".lower() + path

@@ -10,8 +10,7 @@ from kirocrew.agents.builtin.text import hide_key
 from kirocrew.agents.client import Agent
 from kirocrew.agents.failure_kinds import Failure, FailureKind
 from kirocrew.agents.process import program_of
-from kirocrew.errors import ApiError
-from kirocrew.first_run.errors import SetupCode
+from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.redaction import redact
 from kirocrew.settings import Settings
@@ -22,9 +21,9 @@ ENOUGH_CHARACTERS = 600
 SHOWN_CHARACTERS = 300
 
 _MODEL_FAULTS = {
-    FailureKind.AUTH: SetupCode.KEY_REFUSED,
-    FailureKind.ENTITLEMENT: SetupCode.UNKNOWN_MODEL,
-    FailureKind.CONNECTION: SetupCode.ENDPOINT_UNREACHABLE,
+    FailureKind.AUTH: Code.KEY_REFUSED,
+    FailureKind.ENTITLEMENT: Code.UNKNOWN_MODEL,
+    FailureKind.CONNECTION: Code.ENDPOINT_UNREACHABLE,
 }
 
 
@@ -48,13 +47,13 @@ async def run(gateway: Gateway, name: str, settings: Settings, key: str = "") ->
     with tempfile.TemporaryDirectory(prefix="kirocrew-trial-", ignore_cleanup_errors=True) as folder:
         spec = catalog.spec(name, settings, gateway.home, Path(folder, "state"), key)
         if program_of(spec) is None:
-            raise ApiError(SetupCode.AGENT_NOT_INSTALLED, spec.command[0])
+            raise ApiError(Code.AGENT_NOT_INSTALLED, spec.command[0])
         agent = Agent(spec, Path(folder, "work"), None, gateway.clock)
         try:
             async with gateway.clock.timeout(WAIT_SECONDS):
                 return redact(hide_key(await _ask(agent, settings), key))[:SHOWN_CHARACTERS]
         except TimeoutError:
-            raise ApiError(SetupCode.TRIAL_TIMED_OUT) from None
+            raise ApiError(Code.TRIAL_TIMED_OUT) from None
         except Failure as failure:
             raise _explained(failure, name, settings, key) from None
         finally:
@@ -76,15 +75,13 @@ async def _ask(agent: Agent, settings: Settings) -> str:
 def _explained(failure: Failure, name: str, settings: Settings, key: str) -> ApiError:
     words = redact(hide_key(str(failure), key))
     if name != catalog.BUILTIN:
-        return ApiError(
-            SetupCode.AGENT_SIGNED_OUT if failure.kind is FailureKind.AUTH else SetupCode.TRIAL_FAILED, words
-        )
+        return ApiError(Code.AGENT_SIGNED_OUT if failure.kind is FailureKind.AUTH else Code.TRIAL_FAILED, words)
     code = _MODEL_FAULTS.get(failure.kind)
     if code is None:
-        return ApiError(SetupCode.TRIAL_FAILED, words)
-    subject = settings.model.name if code is SetupCode.UNKNOWN_MODEL else model_key.endpoint(settings.model)
+        return ApiError(Code.TRIAL_FAILED, words)
+    subject = settings.model.name if code is Code.UNKNOWN_MODEL else model_key.endpoint(settings.model)
     said = words.partition("It said: ")[2]  # The agent's own advice is to run set-up, where the person already is.
     return ApiError(
-        SetupCode.KEY_NEEDED if code is SetupCode.KEY_REFUSED and not key else code,
+        Code.KEY_NEEDED if code is Code.KEY_REFUSED and not key else code,
         f"{subject}: {said}" if said else subject,
     )

@@ -4,10 +4,9 @@ from typing import NewType
 
 from kirocrew.callers import Caller, CallerKind
 from kirocrew.chat.model import Mode
-from kirocrew.errors import ApiError
+from kirocrew.errors import ApiError, Code
 from kirocrew.events import Event
 from kirocrew.ids import SlotId
-from kirocrew.schedule.codes import CronCode
 from kirocrew.schedule.timing import Schedule
 from kirocrew.store import Db, Record, Tx, columns
 
@@ -89,7 +88,7 @@ def reached(db: Db, caller: Caller, job_id: int) -> Job:
     reach, values = _reach(caller)
     if found := select(db, f"id = ? AND {reach}", job_id, *values):
         return found[0]
-    raise ApiError(CronCode.CRON_NOT_FOUND)
+    raise ApiError(Code.CRON_NOT_FOUND)
 
 
 def update(tx: Tx, job_id: JobId, /, **fields: object) -> None:

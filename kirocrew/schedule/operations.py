@@ -13,7 +13,6 @@ from kirocrew.dashboard.chat_api import ownership
 from kirocrew.errors import N_, ApiError, Code
 from kirocrew.ids import SlotId
 from kirocrew.schedule import chats, history, jobs, runs, timing
-from kirocrew.schedule.codes import CronCode
 from kirocrew.schedule.history import Cause, Reason, Run, Status
 from kirocrew.schedule.jobs import Job, JobId
 from kirocrew.schedule.requests import JobEdit, NewJob, When
@@ -39,7 +38,7 @@ def propose(tx: Tx, caller: Caller, slot_id: SlotId, name: str, message: str, wh
     """An agent's job: a message to its own chat, in normal mode, which does nothing until the owner approves it."""
     slot = ownership.by_id(tx, caller, slot_id)
     if slot.parent_id:
-        raise ApiError(CronCode.CRON_FROM_SUBAGENT)
+        raise ApiError(Code.CRON_FROM_SUBAGENT)
     request = NewJob(when.cron, when.every, when.at, when.timezone, name=name, message=message, mode="normal")
     job = _insert(tx, caller, _columns(tx, caller, request, None), slot_id=slot.id, proposed_in=slot.id, approved=False)
     audit.record(tx, "cron_proposed", caller, slot.name, job=str(job.id))
@@ -98,7 +97,7 @@ def run_now(tx: Tx, caller: Caller, job_id: int) -> Run:
     """Also while it is paused or backs off. Its schedule stays as it is."""
     job = _to_start(tx, caller, job_id)
     if not job.approved:
-        raise ApiError(CronCode.CRON_NOT_APPROVED)
+        raise ApiError(Code.CRON_NOT_APPROVED)
     audit.record(tx, "cron_run", caller, job=str(job.id))
     return runs.start(tx, job, Cause.MANUAL, tx.now)
 
@@ -152,13 +151,13 @@ def _to_start(tx: Tx, caller: Caller, job_id: int) -> Job:
     apps.require(tx, caller, "cron")
     job = jobs.reached(tx, caller, job_id)
     if job.owner_paused and not caller.is_person:
-        raise ApiError(CronCode.CRON_PAUSED_BY_OWNER)
+        raise ApiError(Code.CRON_PAUSED_BY_OWNER)
     return job
 
 
 def _insert(tx: Tx, caller: Caller, columns: dict[str, Any], **origin: object) -> Job:
     if jobs.count(tx, caller) >= MAX_JOBS[caller.kind]:
-        raise ApiError(CronCode.TOO_MANY_JOBS, f"at most {MAX_JOBS[caller.kind]:,}")
+        raise ApiError(Code.TOO_MANY_JOBS, f"at most {MAX_JOBS[caller.kind]:,}")
     job_id = JobId(tx.insert("cron_jobs", **columns | origin))
     jobs.plan(tx, jobs.get(tx, job_id))
     return jobs.get(tx, job_id)
@@ -204,5 +203,5 @@ def _action(author: Caller, request: JobEdit, old: Job | None) -> dict[str, str]
     if command and not author.is_person:
         raise ApiError(Code.OWNER_ONLY, "command")
     if bool(message) == bool(command):
-        raise ApiError(CronCode.INVALID_JOB_ACTION)
+        raise ApiError(Code.INVALID_JOB_ACTION)
     return {"message": message, "command": command}

@@ -8,8 +8,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 from msgspec import Struct
 
-from kirocrew.errors import ApiError
-from kirocrew.schedule.codes import CronCode
+from kirocrew.errors import ApiError, Code
 
 LAST_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
@@ -59,7 +58,7 @@ class Schedule(Struct, frozen=True):
 def parse(cron: str | None, every: int | None, at: float | str | None, timezone: str) -> Schedule:
     """A schedule from what a person typed. With no zone it takes this machine's."""
     if sum(bool(each) for each in (cron, every, at)) != 1:
-        raise ApiError(CronCode.INVALID_SCHEDULE)
+        raise ApiError(Code.INVALID_SCHEDULE)
     timezone = _zone_name(timezone)
     return Schedule(_expression(cron) if cron else None, every or None, _moment(at, timezone) if at else None, timezone)
 
@@ -68,7 +67,7 @@ def next_runs(schedule: Schedule, now: float, count: int) -> list[float]:
     """Refuses a schedule that has none."""
     times = list(itertools.islice(schedule.upcoming(now), count))
     if not times:
-        raise ApiError(CronCode.SCHEDULE_NEVER_DUE, schedule.in_words())
+        raise ApiError(Code.SCHEDULE_NEVER_DUE, schedule.in_words())
     return times
 
 
@@ -97,11 +96,11 @@ def _expression(text: str) -> str:
 
     fields = _NICKNAMES.get(text.strip().lower(), text).split()
     if len(fields) != 5:
-        raise ApiError(CronCode.INVALID_CRON, f"this has {len(fields)}")
+        raise ApiError(Code.INVALID_CRON, f"this has {len(fields)}")
     try:
         CronSim(" ".join(fields), datetime.min.replace(tzinfo=UTC))
     except CronSimError as error:
-        raise ApiError(CronCode.INVALID_CRON, str(error)) from None
+        raise ApiError(Code.INVALID_CRON, str(error)) from None
     return " ".join(fields)
 
 
@@ -113,9 +112,9 @@ def _moment(at: float | str, timezone: str) -> float:
             time = datetime.fromisoformat(at.strip().upper())
             at = time.timestamp() if time.tzinfo else _first_reached(time, _zone(timezone))
     except (ValueError, OverflowError):
-        raise ApiError(CronCode.INVALID_TIME, str(at)) from None
+        raise ApiError(Code.INVALID_TIME, str(at)) from None
     if not 0 < at < LAST_TIME:
-        raise ApiError(CronCode.INVALID_TIME, "a number is seconds since 1970")
+        raise ApiError(Code.INVALID_TIME, "a number is seconds since 1970")
     return at
 
 
@@ -139,7 +138,7 @@ def _zone_name(typed: str) -> str:
         typed = tzlocal.get_localzone_name() or "UTC"
     name = zone_names().get("_".join(typed.lower().split()))
     if name is None:
-        raise ApiError(CronCode.UNKNOWN_TIMEZONE, typed)
+        raise ApiError(Code.UNKNOWN_TIMEZONE, typed)
     return name
 
 

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from kirocrew.clock import Clock
 from kirocrew.config import Config
-from kirocrew.errors import ApiError, Code, ErrorCode
+from kirocrew.errors import ApiError, Code
 from kirocrew.events import Event, Events
 from kirocrew.home import Home
 from kirocrew.log import log
@@ -63,7 +63,7 @@ def _insert_sql(table: str, *names: str) -> str:
 class Refusal(ApiError):
     """A refusal that leaves a trace: its transition is undone, and `trace` runs in its place."""
 
-    def __init__(self, code: ErrorCode, trace: Callable[[Tx], object]) -> None:
+    def __init__(self, code: Code, trace: Callable[[Tx], object]) -> None:
         super().__init__(code)
         self.trace = trace
         self.traced = False

@@ -16,7 +16,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
 from kirocrew.channels import platform
-from kirocrew.channels.errors import Gone, Misconfigured, Refused, Unreachable
+from kirocrew.channels.failures import Gone, Misconfigured, Refused, Unreachable
 from kirocrew.channels.platform import Bot, Delivery, File, Heartbeat, Incoming, Place, Post, Press, Ready, Signal
 from kirocrew.channels.slack import manifest, markup
 from kirocrew.channels.threads import Thread

@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 
 from kirocrew.archive import export
-from kirocrew.archive.codes import ArchiveCode
 from kirocrew.cli import output
 from kirocrew.errors import ApiError, Code
 from kirocrew.home import Home
@@ -26,7 +25,7 @@ def command(folder: Path, chats: tuple[str, ...], form: export.Format, force: bo
     """
     store = Home.from_environment().store
     if not store.exists():
-        raise ApiError(ArchiveCode.NO_STORE, str(store.parent))
+        raise ApiError(Code.NO_STORE, str(store.parent))
     with files.coded(store), contextlib.closing(files.open_reader(store)) as connection:
         db = Db(connection)
         found = export.exportable(db)
@@ -34,7 +33,7 @@ def command(folder: Path, chats: tuple[str, ...], form: export.Format, force: bo
             raise ApiError(Code.SLOT_NOT_FOUND, ", ".join(missing))
         targets = {folder / export.file_name(key, form): found[key] for key in chats or found}
         if not force and (there := next(filter(Path.exists, targets), None)):
-            raise ApiError(ArchiveCode.FILE_EXISTS, f"{there}; or use --force")
+            raise ApiError(Code.FILE_EXISTS, f"{there}; or use --force")
         os.umask(0o077)
         folder.mkdir(parents=True, exist_ok=True)
         with output.progress("Exporting", len(targets)) as bar:

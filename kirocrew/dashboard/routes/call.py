@@ -14,7 +14,7 @@ from kirocrew.chat.model import Slot
 from kirocrew.dashboard.chat_api import ownership, validators
 from kirocrew.dashboard.routes import idempotency
 from kirocrew.dashboard.routes.table import Ok, Route
-from kirocrew.errors import ApiError, Code, ErrorCode
+from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.rates import LIMITED
 from kirocrew.store import Refusal, Tx
@@ -60,7 +60,7 @@ class Call:
 
         return self.gateway.run(guarded)
 
-    def number(self, name: str, missing: ErrorCode) -> int:
+    def number(self, name: str, missing: Code) -> int:
         """A numeric id in the path. Anything else there names nothing."""
         text = self.request.match_info[name]
         if not (text.isascii() and text.isdigit() and len(text) <= _MAX_ID_DIGITS):

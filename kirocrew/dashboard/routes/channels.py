@@ -6,13 +6,12 @@ from msgspec import Meta, Struct, structs
 
 from kirocrew.channels import links, manage, pairing
 from kirocrew.channels.catalog import PLATFORMS
-from kirocrew.channels.errors import ChannelCode
 from kirocrew.channels.hub import Hub
 from kirocrew.channels.platform import Bot, Place
 from kirocrew.dashboard.chat_api import validators
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import OWNER, Ok, route
-from kirocrew.errors import ApiError
+from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 
 Token = Annotated[str, Meta(max_length=500)]
@@ -49,7 +48,7 @@ def attach(gateway: Gateway) -> None:
 
 def _known(platform: str) -> str:
     if platform not in PLATFORMS:
-        raise ApiError(ChannelCode.CHANNEL_NOT_FOUND)
+        raise ApiError(Code.CHANNEL_NOT_FOUND)
     return platform
 
 

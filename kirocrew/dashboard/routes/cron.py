@@ -8,9 +8,9 @@ from msgspec import Meta, Struct
 from kirocrew.callers import Caller
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.table import APPS, OWNER, Ok, route
+from kirocrew.errors import Code
 from kirocrew.gateway import Gateway
 from kirocrew.schedule import history, jobs, operations, views
-from kirocrew.schedule.codes import CronCode
 from kirocrew.schedule.requests import JobEdit, NewJob, Switch, When
 from kirocrew.schedule.scheduler import Scheduler
 from kirocrew.store import Tx
@@ -36,7 +36,7 @@ def attach(gateway: Gateway) -> None:
 
 
 def job_id(call: Call) -> int:
-    return call.number("id", CronCode.CRON_NOT_FOUND)
+    return call.number("id", Code.CRON_NOT_FOUND)
 
 
 async def _changed(

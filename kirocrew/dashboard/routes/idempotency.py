@@ -1,6 +1,5 @@
 """`Idempotency-Key`: a repeated request gets the first answer and writes nothing."""
 
-import enum
 import hashlib
 
 import msgspec
@@ -11,7 +10,7 @@ from kirocrew.apps import AppRemoved
 from kirocrew.callers import Caller
 from kirocrew.chat import views
 from kirocrew.chat.events import SlotErased
-from kirocrew.errors import N_, ApiError, ErrorCode
+from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.store import Db, Tx
 
@@ -19,13 +18,6 @@ HEADER = "Idempotency-Key"
 MAX_LENGTH = 255
 KEPT_SECONDS = 24 * 3600
 _FORGOTTEN_AT_ONCE = 4  # More than each request adds, and never enough to hold it up.
-
-
-@enum.unique
-class KeyCode(ErrorCode):
-    INVALID_IDEMPOTENCY_KEY = 400, N_("An Idempotency-Key is at most 255 printable ASCII characters.")
-    IDEMPOTENCY_CONFLICT = 409, N_("This Idempotency-Key was used with another path or body.")
-    IDEMPOTENCY_ANSWER_UNKNOWN = 409, N_("This request was carried out before, and its answer is not on record.")
 
 
 class Repeated(Exception):
@@ -48,7 +40,7 @@ class Key(Struct):
     @classmethod
     def of(cls, caller: Caller, text: str) -> "Key":
         if not (len(text) <= MAX_LENGTH and text.isascii() and text.isprintable()):
-            raise ApiError(KeyCode.INVALID_IDEMPOTENCY_KEY)
+            raise ApiError(Code.INVALID_IDEMPOTENCY_KEY)
         return cls(caller.account, text)
 
     def bind(self, request: web.Request, body: bytes) -> None:
@@ -64,8 +56,8 @@ class Key(Struct):
         if first := self.first(db, now):
             fingerprint, answer = first
             if fingerprint != self.fingerprint:
-                raise ApiError(KeyCode.IDEMPOTENCY_CONFLICT)
-            raise ApiError(KeyCode.IDEMPOTENCY_ANSWER_UNKNOWN) if answer is None else Repeated(answer)
+                raise ApiError(Code.IDEMPOTENCY_CONFLICT)
+            raise ApiError(Code.IDEMPOTENCY_ANSWER_UNKNOWN) if answer is None else Repeated(answer)
 
     def record(self, tx: Tx, answer: object) -> None:
         """With None, it records only that the request was carried out."""

@@ -9,11 +9,11 @@ from kirocrew.chat import slots
 from kirocrew.chat.events import ApprovalAsked, ApprovalResolved
 from kirocrew.chat.recall import clip
 from kirocrew.crew import spawning, subagents
-from kirocrew.crew.spawning import SpawnCode
 from kirocrew.dashboard.chat_api import ownership
 from kirocrew.dashboard.routes.call import Call
 from kirocrew.dashboard.routes.slots import Page, Transcript, transcript
 from kirocrew.dashboard.routes.table import APPS, Ok, route
+from kirocrew.errors import Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Tx
@@ -68,7 +68,7 @@ def _spawn(tx: Tx, caller: Caller, request: spawning.SpawnRequest) -> Spawned:
 
 
 def named(call: Call) -> subagents.Subagent:
-    return spawning.reached(call.db, call.caller, call.number("id", SpawnCode.SUBAGENT_NOT_FOUND))
+    return spawning.reached(call.db, call.caller, call.number("id", Code.SUBAGENT_NOT_FOUND))
 
 
 @route("POST", "/api/spawn", APPS)

@@ -8,12 +8,12 @@ from babel import Locale
 from babel.messages import extract, mofile, pofile
 
 from kirocrew.dashboard.pages.assets import WEBSITE
-from kirocrew.errors import N_, Code, ErrorCode
+from kirocrew.errors import N_, Code
 
 SOURCE = "en"
 
 # The API's words for these are fixed, and are meant for programs.
-_FOR_PEOPLE: dict[ErrorCode, str] = {Code.SLOT_NOT_FOUND: N_("This chat is closed or no longer exists.")}
+_FOR_PEOPLE: dict[Code, str] = {Code.SLOT_NOT_FOUND: N_("This chat is closed or no longer exists.")}
 
 
 @functools.cache
@@ -55,7 +55,7 @@ def translate(locale: str, message: str) -> str:
     return message and catalog(locale).gettext(message)  # The empty message names the catalog's header.
 
 
-def error_message(locale: str, code: ErrorCode) -> str:
+def error_message(locale: str, code: Code) -> str:
     return translate(locale, _FOR_PEOPLE.get(code, code.message))
 
 
@@ -64,7 +64,7 @@ def for_scripts(locale: str) -> dict[str, dict[str, str]]:
     messages = [] if locale == SOURCE else _script_messages()
     return {
         "messages": {message: translate(locale, message) for message in messages},
-        "errors": {code.code: error_message(locale, code) for codes in ErrorCode.__subclasses__() for code in codes},
+        "errors": {code.code: error_message(locale, code) for code in Code},
     }
 
 

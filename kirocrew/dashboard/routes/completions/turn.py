@@ -10,7 +10,7 @@ from kirocrew.chat.model import MemoryMode, Slot, Terms
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership
 from kirocrew.dashboard.chat_runner.frames import defuse, frame
-from kirocrew.dashboard.routes.completions.wire import ChatMessage, CompletionCode, CompletionRequest
+from kirocrew.dashboard.routes.completions.wire import ChatMessage, CompletionRequest
 from kirocrew.errors import ApiError, Code
 from kirocrew.ids import SlotId, TurnId
 from kirocrew.store import Tx
@@ -20,9 +20,9 @@ MAX_CHARACTERS = 1_000_000
 
 _INSTRUCTING = "system", "developer"
 _CODES = {
-    Ending.CONTEXT_OVERFLOW: CompletionCode.CONTEXT_LENGTH_EXCEEDED,
-    Ending.USAGE_LIMIT: CompletionCode.INSUFFICIENT_QUOTA,
-    Ending.SPEND_LIMIT: CompletionCode.INSUFFICIENT_QUOTA,
+    Ending.CONTEXT_OVERFLOW: Code.CONTEXT_LENGTH_EXCEEDED,
+    Ending.USAGE_LIMIT: Code.INSUFFICIENT_QUOTA,
+    Ending.SPEND_LIMIT: Code.INSUFFICIENT_QUOTA,
 }
 _NO_RETRY = {"X-Should-Retry": "false"}  # OpenAI's clients would send it again, and the tools would run again.
 
@@ -34,7 +34,7 @@ def begin(tx: Tx, caller: Caller, request: CompletionRequest) -> tuple[Slot, Tur
     if not said or said[-1].role != "user":
         raise ApiError(Code.INVALID_FIELD, "the last of `messages` must be the user's")
     if len(instructions) + sum(len(each.text) for each in said) > MAX_CHARACTERS:
-        raise ApiError(CompletionCode.CONTEXT_LENGTH_EXCEEDED, f"at most {MAX_CHARACTERS:,} characters")
+        raise ApiError(Code.CONTEXT_LENGTH_EXCEEDED, f"at most {MAX_CHARACTERS:,} characters")
     if not said[-1].text.strip() and not _images(said[-1:]):
         raise ApiError(Code.EMPTY_CONTENT, "the last of `messages`")
 
@@ -65,9 +65,9 @@ def failure(outcome: Outcome, asked_approval: bool) -> ApiError:
     """For a turn that did not complete, or completed without a word."""
     if outcome.ending is Ending.COMPLETED:
         hint = "a tool call needed an approval; name a chat in `slot` to answer those" if asked_approval else ""
-        return ApiError(CompletionCode.EMPTY_REPLY, hint, headers=_NO_RETRY)
+        return ApiError(Code.EMPTY_REPLY, hint, headers=_NO_RETRY)
     cause = f"{outcome.ending}: {WORDS[outcome.ending].cause} {outcome.detail}".strip()
-    return ApiError(_CODES.get(outcome.ending, CompletionCode.TURN_FAILED), cause, headers=_NO_RETRY)
+    return ApiError(_CODES.get(outcome.ending, Code.TURN_FAILED), cause, headers=_NO_RETRY)
 
 
 def _slot_for(tx: Tx, caller: Caller, request: CompletionRequest, instructions: str, title: str) -> Slot:
@@ -75,7 +75,7 @@ def _slot_for(tx: Tx, caller: Caller, request: CompletionRequest, instructions: 
     try:
         agent = chats.checked_agent(tx, request.model)
     except ApiError as unknown:
-        raise ApiError(CompletionCode.MODEL_NOT_FOUND, unknown.detail) from None
+        raise ApiError(Code.MODEL_NOT_FOUND, unknown.detail) from None
     if known:
         chats.update_slot(tx, caller, known.id, chats.SlotEdit(agent=agent or None))
         return slots.get(tx, known.id)
@@ -97,14 +97,14 @@ def _with_history(said: list[ChatMessage]) -> str:
 def _images(said: list[ChatMessage]) -> list[str]:
     urls = [part.image_url.url for each in said for part in each.parts if part.image_url]
     if len(urls) > attachments.MAX_PER_MESSAGE:
-        raise ApiError(CompletionCode.UNSUPPORTED_PARAMETER, f"more than {attachments.MAX_PER_MESSAGE} images")
+        raise ApiError(Code.UNSUPPORTED_PARAMETER, f"more than {attachments.MAX_PER_MESSAGE} images")
     return urls
 
 
 def _decoded(url: str) -> bytes:
     head, _, data = url.partition(",")
     if not (head.startswith("data:") and head.endswith(";base64")):
-        raise ApiError(CompletionCode.UNSUPPORTED_PARAMETER, "image_url must be a data: URL in base64")
+        raise ApiError(Code.UNSUPPORTED_PARAMETER, "image_url must be a data: URL in base64")
     try:
         return base64.b64decode(data)
     except ValueError as error:

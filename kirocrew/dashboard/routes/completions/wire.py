@@ -1,6 +1,5 @@
 """The part of OpenAI's format that the gateway speaks."""
 
-import enum
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -8,17 +7,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from kirocrew.dashboard.chat_api.slot_lifecycle import Name
 from kirocrew.dashboard.chat_api.validators import Request
-from kirocrew.errors import N_, ApiError, ErrorCode
-
-
-@enum.unique
-class CompletionCode(ErrorCode):
-    UNSUPPORTED_PARAMETER = 400, N_("An agent cannot honour this part of the request.")
-    CONTEXT_LENGTH_EXCEEDED = 400, N_("The messages are too long for the agent.")
-    MODEL_NOT_FOUND = 404, N_("No agent has that name. `model` is the name of an agent.")
-    INSUFFICIENT_QUOTA = 429, N_("A usage or spend limit ended the agent's turn.")
-    TURN_FAILED = 502, N_("The agent's turn did not finish.")
-    EMPTY_REPLY = 502, N_("The agent ended its turn without a reply.")
+from kirocrew.errors import ApiError, Code
 
 
 class ImageUrl(Struct):
@@ -72,7 +61,7 @@ class CompletionRequest(Request):
         }
         for name, values in honoured.items():
             if fields.get(name) not in (None, *values):
-                raise ApiError(CompletionCode.UNSUPPORTED_PARAMETER, name)
+                raise ApiError(Code.UNSUPPORTED_PARAMETER, name)
 
 
 class Model(Struct, tag_field="object", tag="model"):
