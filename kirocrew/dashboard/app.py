@@ -1,17 +1,19 @@
 """The aiohttp application: every route behind the same checks, and every error in the same form."""
 
-import importlib
+import functools
 import pkgutil
 from collections.abc import Awaitable, Callable
 from types import ModuleType
 
+from kirocrew import discovery
+from kirocrew.dashboard.serving import idempotency
 from aiohttp import hdrs, web
 
 from kirocrew.dashboard import pages, routes
 from kirocrew.dashboard.pages.errors import error_page
-from kirocrew.dashboard.routes import access, refusals
-from kirocrew.dashboard.routes.call import Call, dispatch, json_response
-from kirocrew.dashboard.routes.table import ROUTES, Route
+from kirocrew.dashboard.serving import access, refusals
+from kirocrew.dashboard.serving.call import Call, dispatch, json_response
+from kirocrew.dashboard.serving.table import ROUTES, Route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.log import log
@@ -24,19 +26,13 @@ _HTTP_CODES = {404: Code.NOT_FOUND, 405: Code.METHOD_NOT_ALLOWED, 413: Code.BODY
 _SAFE_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 
 
+@functools.cache
 def modules() -> list[ModuleType]:
-    return [
-        importlib.import_module(f"{package.__name__}.{module.name}")
-        for package in (routes, pages)
-        for module in pkgutil.iter_modules(package.__path__)
-        if not module.ispkg
-    ]
+    return [idempotency, *discovery.modules_in(routes, pages)]
 
 
 def all_routes() -> list[Route]:
-    return list(
-        dict.fromkeys(each for module in modules() for each in vars(module).values() if isinstance(each, Route))
-    )
+    return discovery.declared(Route, modules())
 
 
 def make_app(gateway: Gateway) -> web.Application:

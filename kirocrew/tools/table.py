@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from kirocrew import tools
+from kirocrew import discovery, tools
 from kirocrew.callers import Caller
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
@@ -49,11 +49,7 @@ def tool(*, read_only: bool = False, asks: bool = True) -> Callable[[Function], 
 
 @functools.cache
 def all_tools() -> dict[str, Tool]:
-    modules = (
-        importlib.import_module(f"{tools.__name__}.{each.name}") for each in pkgutil.iter_modules(tools.__path__)
-    )
-    found = (each for module in modules for each in vars(module).values() if isinstance(each, Tool))
-    return {each.function.__name__: each for each in found}
+    return {each.function.__name__: each for each in discovery.declared(Tool, discovery.modules_in(tools))}
 
 
 def own_slot(caller: Caller) -> SlotId:

@@ -5,8 +5,8 @@ from aiohttp import web
 from kirocrew.apps import grants, registry
 from kirocrew.dashboard.pages.shell import render
 from kirocrew.dashboard.routes.apps import view
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 
 
 @route("GET", "/settings/apps", OWNER)

@@ -10,8 +10,8 @@ from kirocrew.channels.platform import Place
 from kirocrew.channels.slack.manifest import CREATE_URL
 from kirocrew.channels.threads import Thread
 from kirocrew.dashboard.pages.shell import fragment, render
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.errors import ApiError
 
 _TITLES = {name: entry.title for name, entry in PLATFORMS.items()}

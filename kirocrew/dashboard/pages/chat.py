@@ -11,8 +11,8 @@ from kirocrew.chat.model import Slot
 from kirocrew.dashboard.pages import chat_list
 from kirocrew.dashboard.pages.shell import fragment, redirect, render
 from kirocrew.dashboard.pages.transcript import entries, state
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId

@@ -11,8 +11,8 @@ from kirocrew.crew import outline, plans, subagents
 from kirocrew.dashboard.pages.shell import fragment, render
 from kirocrew.dashboard.pages.transcript import entries
 from kirocrew.dashboard.routes import spawn
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.ids import SlotId
 from kirocrew.store import Db
 

@@ -3,8 +3,8 @@
 from aiohttp import web
 
 from kirocrew.dashboard.pages.shell import render
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 
 
 @route("GET", "/settings/data", OWNER)

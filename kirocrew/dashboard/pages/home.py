@@ -10,8 +10,8 @@ from kirocrew.chat import views
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.pages import chat_list, first_run
 from kirocrew.dashboard.pages.shell import redirect, render
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 
 
 class Listing(Struct):

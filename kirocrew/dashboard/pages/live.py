@@ -11,9 +11,9 @@ from kirocrew.chat import notifications, rows
 from kirocrew.dashboard import feed
 from kirocrew.dashboard.pages import assets
 from kirocrew.dashboard.pages.transcript.follower import TRANSCRIPT_FRAMES, Follower
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.socket import serve_socket
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.websocket import serve_socket
+from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.ids import SlotId
 
 HELLO_SECONDS = 20

@@ -6,8 +6,8 @@ from kirocrew.agents import catalog
 from kirocrew.chat import views
 from kirocrew.crew import mates
 from kirocrew.dashboard.pages.shell import render
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 
 
 @route("GET", "/mates", OWNER)

@@ -6,8 +6,8 @@ from msgspec import Struct
 from kirocrew.chat import notifications
 from kirocrew.chat.endings import Ending
 from kirocrew.dashboard.pages.shell import fragment, render
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 
 _KNOWN = {"endings": frozenset(Ending), "private_title": notifications.PRIVATE_TITLE}
 

@@ -8,8 +8,8 @@ from aiohttp import hdrs, web
 from kirocrew.chat import notifications
 from kirocrew.dashboard.pages import assets, chat_list
 from kirocrew.dashboard.pages.drawing import draw, page_headers
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.errors import ApiError, Code
 
 

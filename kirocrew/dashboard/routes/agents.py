@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from kirocrew.agents import catalog
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 
 
 class Agents(Struct):

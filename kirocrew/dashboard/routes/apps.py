@@ -17,8 +17,8 @@ from kirocrew.apps import (
     manifest,
     registry,
 )
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import ANYONE, APPS, OWNER, Ok, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import ANYONE, APPS, OWNER, Ok, route
 from kirocrew.gateway import Gateway
 
 SECRET_HEADER = "X-App-Secret"

@@ -11,8 +11,8 @@ from msgspec import Meta, Struct
 from kirocrew.archive import retention
 from kirocrew.archive.importing import Imported, import_chat
 from kirocrew.dashboard.chat_api.validators import Request
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.store import Db, files

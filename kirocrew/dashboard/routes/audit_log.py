@@ -6,8 +6,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from kirocrew.clock import iso
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.store import Db
 
 NEWEST = 2**63 - 1

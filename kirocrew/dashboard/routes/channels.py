@@ -9,8 +9,8 @@ from kirocrew.channels.catalog import PLATFORMS
 from kirocrew.channels.hub import Hub
 from kirocrew.channels.platform import Bot, Place
 from kirocrew.dashboard.chat_api import validators
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, Ok, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, Ok, route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 

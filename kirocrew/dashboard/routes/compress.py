@@ -2,8 +2,8 @@
 
 from kirocrew.chat.model import Kind
 from kirocrew.dashboard import chat_handlers as chats
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import APPS, Ok, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import APPS, Ok, route
 
 
 @route("POST", "/api/chat/slots/{slot}/compress", APPS)

@@ -6,8 +6,8 @@ from typing import Annotated, Concatenate, ParamSpec
 from msgspec import Meta, Struct
 
 from kirocrew.callers import Caller
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import APPS, OWNER, Ok, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import APPS, OWNER, Ok, route
 from kirocrew.errors import Code
 from kirocrew.gateway import Gateway
 from kirocrew.schedule import history, jobs, operations, views

@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from kirocrew.chat.events import SlotClosed
 from kirocrew.crew import mates
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, Ok, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, Ok, route
 from kirocrew.gateway import Gateway
 
 

@@ -7,8 +7,8 @@ from aiohttp import web
 
 from kirocrew import jsonrpc
 from kirocrew.dashboard.chat_api import validators
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import AGENTS, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import AGENTS, route
 from kirocrew.errors import ApiError, Code
 
 

@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 from kirocrew import tokens
 from kirocrew.callers import Caller
 from kirocrew.dashboard.chat_api import ownership, validators
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.store import Tx
 
 

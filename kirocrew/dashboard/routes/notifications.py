@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 from kirocrew.callers import Caller
 from kirocrew.chat import notifications
 from kirocrew.dashboard.chat_api import validators
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import APPS, Ok, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import APPS, Ok, route
 from kirocrew.errors import ApiError, Code
 from kirocrew.store import Tx
 

@@ -10,9 +10,9 @@ import msgspec
 from aiohttp import web
 
 from kirocrew import __version__
-from kirocrew.dashboard.routes import idempotency, refusals
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import APPS, ROUTES, Route, route
+from kirocrew.dashboard.serving import idempotency, refusals
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import APPS, ROUTES, Route, route
 
 Json = dict[str, Any]
 

@@ -10,8 +10,8 @@ from kirocrew.chat import slots
 from kirocrew.chat.model import Slot
 from kirocrew.crew import planning, plans, sequence
 from kirocrew.crew.planning import NewPlan, WhichPlan
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import APPS, OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import APPS, OWNER, route
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Tx

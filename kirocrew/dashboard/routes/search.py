@@ -1,7 +1,7 @@
 """Searching all chats."""
 
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import APPS, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import APPS, route
 from kirocrew.gateway import Gateway
 from kirocrew.search import results
 from kirocrew.search.index import Index

@@ -11,9 +11,9 @@ from kirocrew.chat import attachments, views
 from kirocrew.chat.events import RowAdded, RowChanged, TextStreamed, TurnEnded
 from kirocrew.chat.model import Role
 from kirocrew.dashboard import chat_handlers as chats
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import APPS, route
-from kirocrew.dashboard.routes.turn_stream import DONE, KEEPALIVE, TurnEvent, TurnStream, open_sse, sse
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import APPS, route
+from kirocrew.dashboard.serving.turn_stream import DONE, KEEPALIVE, TurnEvent, TurnStream, open_sse, sse
 from kirocrew.store import Tx
 
 _STREAMED_ROWS = {Role.TOOL: "tool_call", Role.PERMISSION: "permission", Role.ERROR: "error"}

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from kirocrew import audit
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.errors import ApiError, Code
 from kirocrew.settings import DashboardSettings, Settings
 

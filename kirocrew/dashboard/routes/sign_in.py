@@ -7,9 +7,9 @@ from msgspec import Meta, Struct
 
 from kirocrew import tokens
 from kirocrew.dashboard.chat_api.validators import Request
-from kirocrew.dashboard.routes.access import cookie_name
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import ANYONE, OWNER, Ok, route
+from kirocrew.dashboard.serving.access import cookie_name
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import ANYONE, OWNER, Ok, route
 from kirocrew.errors import Code
 from kirocrew.gateway import Gateway
 from kirocrew.tokens import TokenKind

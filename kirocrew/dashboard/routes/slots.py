@@ -12,8 +12,8 @@ from kirocrew.chat import rows, views
 from kirocrew.chat.model import Slot
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import APPS, OWNER, Ok, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import APPS, OWNER, Ok, route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId

@@ -9,12 +9,11 @@ from msgspec import Struct
 
 from kirocrew import apps
 from kirocrew.dashboard import feed
-from kirocrew.dashboard.routes.call import Call
+from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.routes.slots import summaries
-from kirocrew.dashboard.routes.table import APPS, route
+from kirocrew.dashboard.serving.table import APPS, route
 
-HEARTBEAT_SECONDS = 30
-MAX_INCOMING_BYTES = 2**16
+from kirocrew.dashboard.serving.websocket import serve_socket
 
 
 class Position(Struct):
@@ -23,24 +22,6 @@ class Position(Struct):
     after: int | None = None
 
 
-async def serve_socket(
-    call: Call, send_all: Callable[[web.WebSocketResponse], Awaitable[None]]
-) -> web.WebSocketResponse:
-    """Lets `send_all` write until the client leaves, its token is revoked or it misses a heartbeat."""
-    socket = web.WebSocketResponse(heartbeat=HEARTBEAT_SECONDS, compress=False, max_msg_size=MAX_INCOMING_BYTES)
-
-    async def send() -> None:
-        with contextlib.suppress(ConnectionError):
-            await send_all(socket)
-
-    with call.until_revoked(), call.gateway.rates.socket(call.caller):
-        await socket.prepare(call.request)
-        async with asyncio.TaskGroup() as group:
-            sending = group.create_task(send())
-            async for _ in socket:
-                pass
-            sending.cancel()
-    return socket
 
 
 @route("GET", "/api/ws", APPS)

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from kirocrew.chat import spend
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import APPS, OWNER, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import APPS, OWNER, route
 
 
 class Unattended(Struct):

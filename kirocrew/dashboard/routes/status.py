@@ -7,8 +7,8 @@ from msgspec import Struct
 from kirocrew import __version__, audit
 from kirocrew.chat import views
 from kirocrew.dashboard.chat_api import ownership
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import ANYONE, APPS, OWNER, Ok, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import ANYONE, APPS, OWNER, Ok, route
 from kirocrew.schedule import jobs
 
 

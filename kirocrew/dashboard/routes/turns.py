@@ -6,8 +6,8 @@ from kirocrew.callers import Caller
 from kirocrew.chat.model import Mode
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership
-from kirocrew.dashboard.routes.call import Call
-from kirocrew.dashboard.routes.table import APPS, Ok, route
+from kirocrew.dashboard.serving.call import Call
+from kirocrew.dashboard.serving.table import APPS, Ok, route
 from kirocrew.errors import Code
 from kirocrew.store import Tx
 

@@ -13,11 +13,11 @@ from kirocrew.chat import slots, turns
 from kirocrew.chat.endings import Ending
 from kirocrew.chat.events import ApprovalAsked, RowAdded, RowChanged, TextStreamed, TurnEnded
 from kirocrew.chat.model import Role, Slot
-from kirocrew.dashboard.routes import refusals
-from kirocrew.dashboard.routes.call import Call
+from kirocrew.dashboard.serving import refusals
+from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.routes.completions import turn, wire
-from kirocrew.dashboard.routes.table import APPS, route
-from kirocrew.dashboard.routes.turn_stream import DONE, KEEPALIVE, TurnStream, open_sse, sse
+from kirocrew.dashboard.serving.table import APPS, route
+from kirocrew.dashboard.serving.turn_stream import DONE, KEEPALIVE, TurnStream, open_sse, sse
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.store import Tx

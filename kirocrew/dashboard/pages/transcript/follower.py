@@ -13,7 +13,7 @@ from kirocrew.dashboard.feed import Frame
 from kirocrew.dashboard.pages.drawing import draw
 from kirocrew.dashboard.pages.transcript import entries, state
 from kirocrew.dashboard.pages.transcript.growing import GrowingRow
-from kirocrew.dashboard.routes.call import Call
+from kirocrew.dashboard.serving.call import Call
 from kirocrew.ids import RowId, SlotId
 
 Send = Callable[[str, object], Awaitable[None]]

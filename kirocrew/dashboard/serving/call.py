@@ -12,8 +12,8 @@ from kirocrew.apps import AppSignedOut
 from kirocrew.callers import Caller
 from kirocrew.chat.model import Slot
 from kirocrew.dashboard.chat_api import ownership, validators
-from kirocrew.dashboard.routes import idempotency
-from kirocrew.dashboard.routes.table import Ok, Route
+from kirocrew.dashboard.serving import idempotency
+from kirocrew.dashboard.serving.table import Ok, Route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.rates import LIMITED

@@ -9,7 +9,7 @@ from aiohttp import hdrs, web
 from kirocrew import tokens
 from kirocrew.apps import registry
 from kirocrew.callers import Caller, CallerKind
-from kirocrew.dashboard.routes.table import OWNER, Route
+from kirocrew.dashboard.serving.table import OWNER, Route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.store import Tx

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from kirocrew.chat.events import RowAdded, RowChanged, SlotLinked, TextStreamed, TurnEnded
 from kirocrew.chat.model import Role
-from kirocrew.dashboard.routes.call import Call
+from kirocrew.dashboard.serving.call import Call
 from kirocrew.ids import SlotId, TurnId
 
 KEEPALIVE_SECONDS = 15
