@@ -37,10 +37,7 @@ def save(file: Path, changes: Mapping[str, object]) -> Settings:
     changes = {key: None if value is None else _checked(value, kinds[key], key) for key, value in changes.items()}
     text = _text(file)
     settings = validate(_changed(tomllib.loads(text), changes, copy.deepcopy))
-    try:
-        write_private(file, _edited(text, changes, settings))
-    except OSError as error:
-        raise ApiError(Code.STORAGE_FAILED, f"{file}: {error.strerror}") from error
+    write_private(file, _edited(text, changes, settings))
     return settings
 
 

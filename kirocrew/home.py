@@ -46,12 +46,18 @@ class Home:
 
 def write_private(file: Path, text: str) -> None:
     """Replaces the file with one of mode 0600. After a crash it holds the old text or the new, never a part."""
-    file = file.resolve()
+    try:
+        _replace(file.resolve(), text.encode())
+    except OSError as error:
+        raise ApiError(Code.STORAGE_FAILED, f"{file}: {error.strerror}") from error
+
+
+def _replace(file: Path, data: bytes) -> None:
     file.parent.mkdir(0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
     try:
         with os.fdopen(descriptor, "wb") as stream:
-            stream.write(text.encode())
+            stream.write(data)
             stream.flush()
             os.fsync(descriptor)
         Path(draft).replace(file)

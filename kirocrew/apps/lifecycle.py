@@ -101,13 +101,10 @@ def _is_secret(app: registry.App, secret: str) -> bool:
 
 def _issue_secret(tx: Tx, name: str) -> None:
     """The last step of its transition, so that a refusal leaves the old file and a failed write the old hash."""
-    secret, file = tokens.new_secret(), secret_file(tx.home, name)
+    secret = tokens.new_secret()
     tx.run("UPDATE apps SET secret_hash = ? WHERE name = ?", tokens.digest(secret), name)
     _sign_out(tx, name)
-    try:
-        write_private(file, secret)
-    except OSError as error:
-        raise ApiError(Code.STORAGE_FAILED, f"{file}: {error.strerror}") from error
+    write_private(secret_file(tx.home, name), secret)
 
 
 def _sign_out(tx: Tx, name: str) -> None:

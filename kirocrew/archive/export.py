@@ -1,5 +1,6 @@
 """Chats as files: JSON Lines that lose nothing, or Markdown to read."""
 
+from kirocrew.text import fenced
 import base64
 import io
 import re
@@ -146,15 +147,10 @@ def _json_row(db: Db, row: Row) -> bytes:
 def _markdown_row(db: Db, row: Row) -> bytes:
     about = [row.role.capitalize(), row.kind.replace("_", " "), row.meta.get("source"), row.meta.get("status")]
     parts = [f"\n## {' · '.join(str(part) for part in [*about, iso(row.at)[:19] + 'Z'] if part)}"]
-    parts.append(row.content if row.role in (Role.USER, Role.ASSISTANT) else _fenced(row.content))
+    parts.append(row.content if row.role in (Role.USER, Role.ASSISTANT) else fenced(row.content))
     if "input" in row.meta:
-        parts.append(_fenced(msgspec.json.format(msgspec.json.encode(row.meta["input"]).decode())))
+        parts.append(fenced(msgspec.json.format(msgspec.json.encode(row.meta["input"]).decode())))
     if "output" in row.meta:
-        parts.append(_fenced(str(row.meta["output"])))
+        parts.append(fenced(str(row.meta["output"])))
     parts += [f"Attached: {each['name']}" for each in row.meta.get("attachments", ())]
     return ("\n\n".join(parts) + "\n").encode()
-
-
-def _fenced(code: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}\n{code}\n{fence}"

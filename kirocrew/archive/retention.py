@@ -1,5 +1,6 @@
 """How long the tables that only grow are kept. Transcripts are not among them."""
 
+from kirocrew.channels.inbox import LOOK_BACK_SECONDS
 from typing import NamedTuple
 
 from kirocrew.gateway import Gateway
@@ -29,6 +30,9 @@ RULES = [
     Rule("tokens", "expires_at < :now"),
     # Only the receipt goes. The note's row is in the transcript.
     Rule("notes", f"at < :now - {30 * DAY} AND visible != 'held' AND context NOT IN ('held', 'queued')"),
+    Rule("channel_outbox", f"at < :now - {7 * DAY} AND waiting_since IS NULL AND approval_id IS NULL"),
+    # An id must outlast every catch-up that could bring its message again.
+    Rule("channel_seen", f"at < :now - {2 * LOOK_BACK_SECONDS}"),
 ]
 
 

@@ -113,7 +113,7 @@ class Connection:
     def _report_failure(self, tx: Tx) -> None:
         kind, title = "channel_failed", catalog.PLATFORMS[self._name].title
         body = f"{Code.CHANNEL_NOT_CONNECTED.message}\n{self.problem}"
-        if not tx.value("SELECT 1 FROM notifications WHERE NOT acked AND kind = ? AND source = ?", kind, self._name):
+        if not notifications.any_unread(tx, kind=kind, source=self._name):
             notifications.notify(tx, kind, title, body, self._name)
 
 

@@ -9,7 +9,6 @@ from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
 
 UPKEEP_SECONDS = 600
-PRUNE_PIECE = 200
 
 
 class Hub:
@@ -45,7 +44,7 @@ class Hub:
         await self._follow_settings()
         while True:
             await self._gateway.clock.sleep(UPKEEP_SECONDS)
-            await self._tidy()
+            await self._give_up_overdue()
 
     async def _follow_settings(self) -> None:
         if not self._running:
@@ -67,11 +66,8 @@ class Hub:
             self._settings = gateway.settings.channels
             gateway.feed.add(CHANGED, {})
 
-    async def _tidy(self) -> None:
+    async def _give_up_overdue(self) -> None:
         gateway = self._gateway
         for name in catalog.PLATFORMS:
             for thread in outbox.waiting_threads(gateway.db, name, gateway.clock.now() - outbox.GIVE_UP_SECONDS):
                 await gateway.store.insist(outbox.give_up_overdue, thread)
-        for prune in inbox.prune, outbox.prune:
-            while await gateway.store.insist(prune, PRUNE_PIECE):
-                pass

@@ -14,7 +14,6 @@ from kirocrew.settings import Settings
 from kirocrew.store import Db, Tx
 
 LOOK_BACK_SECONDS = 7 * 24 * 3600
-KEEP_SECONDS = 2 * LOOK_BACK_SECONDS  # An id must outlast every catch-up that could bring its message again.
 
 PAIRED = "You are paired. Write to me here, or mention me in a channel. `!help` lists the commands."
 NOT_PAIRED = "That code is wrong or has expired. Get a new one in the dashboard, under Settings, Channels."
@@ -140,8 +139,3 @@ def advance(tx: Tx, platform: str, until: float) -> None:
 
 def forget_progress(tx: Tx, platform: str) -> None:
     tx.run("DELETE FROM channel_progress WHERE platform = ?", platform)
-
-
-def prune(tx: Tx, piece: int) -> int:
-    oldest = "SELECT id FROM channel_seen ORDER BY id LIMIT ?"
-    return tx.run(f"DELETE FROM channel_seen WHERE id IN ({oldest}) AND at < ?", piece, tx.now - KEEP_SECONDS).rowcount

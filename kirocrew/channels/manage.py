@@ -68,11 +68,8 @@ async def add(gateway: Gateway, caller: Caller, name: str, given: Mapping[str, s
         client = await catalog.load(name)
         async with client(tokens, api_url, gateway.clock).signed_in() as bot:
             pass
-    try:
-        for token, secret in catalog.secret_names(name).items():
-            await asyncio.to_thread(gateway.home.save_secret, secret, tokens[token])
-    except OSError as error:
-        raise ApiError(Code.STORAGE_FAILED, f"{gateway.home.secrets}: {error.strerror}") from error
+    for token, secret in catalog.secret_names(name).items():
+        await asyncio.to_thread(gateway.home.save_secret, secret, tokens[token])
     await gateway.part(Hub).disconnect(name)
     await gateway.config.change({f"channels.{name}.enabled": True})
     await gateway.run(_added, caller, name)

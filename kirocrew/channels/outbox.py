@@ -12,7 +12,6 @@ from kirocrew.store import Db, Record, Tx, columns
 
 MAX_CHARACTERS = 100_000
 GIVE_UP_SECONDS = 24 * 3600
-KEEP_SECONDS = 7 * 24 * 3600
 UNDELIVERED = "channel_undelivered"
 NOT_DELIVERED = N_("A message was not delivered. The dashboard has it.")
 
@@ -167,8 +166,7 @@ def give_up_overdue(tx: Tx, thread: Thread) -> None:
 def _report(tx: Tx, thread: Thread, slot_id: SlotId | None, reason: str) -> None:
     """Once for each chat, until the owner has read it."""
     slot = None if slot_id is None else slots.find(tx, slot_id)
-    unread = "SELECT 1 FROM notifications WHERE NOT acked AND kind = ? AND source = ? AND slot_id IS ?"
-    if tx.value(unread, UNDELIVERED, thread.platform, slot and slot.id):
+    if notifications.any_unread(tx, kind=UNDELIVERED, source=thread.platform, slot_id=slot and slot.id):
         return
     title = PLATFORMS[thread.platform].title
     body = f"{NOT_DELIVERED}\n{title}: {reason}"
@@ -176,11 +174,3 @@ def _report(tx: Tx, thread: Thread, slot_id: SlotId | None, reason: str) -> None
         notifications.about(tx, slot, UNDELIVERED, body, source=thread.platform)
     else:
         notifications.notify(tx, UNDELIVERED, title, body, thread.platform)
-
-
-def prune(tx: Tx, piece: int) -> int:
-    """Deletes some of the delivered rows that are past keeping. One with buttons waits for its answer."""
-    oldest = "SELECT id FROM channel_outbox WHERE waiting_since IS NULL AND approval_id IS NULL ORDER BY id LIMIT ?"
-    return tx.run(
-        f"DELETE FROM channel_outbox WHERE id IN ({oldest}) AND at < ?", piece, tx.now - KEEP_SECONDS
-    ).rowcount

@@ -30,12 +30,6 @@ def split(markdown: str, markup: Markup) -> list[str]:
     return list(_pack(chunks, "\n\n", markup.limit))
 
 
-def fenced(text: str) -> str:
-    """Markdown that shows the text as it is, whatever it holds."""
-    fence = FENCE + max(re.findall("`+", text), key=len, default="")
-    return f"{fence}\n{text}\n{fence}"
-
-
 def _blocks(markdown: str) -> Iterator[_Block]:
     lines = iter(re.split(r"\r\n?|\n", markdown))
     paragraph: list[str] = []

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from kirocrew.callers import CallerKind
 from kirocrew.channels.catalog import PLATFORMS
-from kirocrew.channels.splitting import FENCE, fenced
+from kirocrew.channels.splitting import FENCE
+from kirocrew.text import fenced
 from kirocrew.chat.model import Kind, Role, Row
 from kirocrew.chat.notifications import Notification
-from kirocrew.chat.recall import clip
+from kirocrew.text import clip
 from kirocrew.redaction import redact
 
 RECAP_CHARACTERS = 400

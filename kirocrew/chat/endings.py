@@ -42,6 +42,9 @@ class Outcome(Struct, frozen=True):
     answered: bool = False
     """The agent answered the prompt, if only with an error, so its session holds this turn."""
 
+    def __str__(self) -> str:
+        return f"{WORDS[self.ending].cause} {self.detail}".strip()
+
 
 def resumes(ending: Ending, settings: DashboardSettings) -> bool:
     match ending:

@@ -93,6 +93,12 @@ def unread(db: Db, app: str | None) -> int:
     )
 
 
+def any_unread(db: Db, **fields: object) -> bool:
+    """For a fault that keeps coming back, where once is enough to say so."""
+    same = "".join(f" AND {name} IS ?" for name in fields)
+    return bool(db.value(f"SELECT 1 FROM notifications WHERE NOT acked{same} LIMIT 1", *fields.values()))
+
+
 def acknowledge(tx: Tx, app: str | None, ts: str | None = None) -> int:
     """Marks one as read, or all. Returns how many there were."""
     which = "ts = ?" if ts is not None else "NOT acked AND ? IS NULL"

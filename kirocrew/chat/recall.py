@@ -1,5 +1,6 @@
 """Which rows an agent is told of when it has no memory of them. Every reader of history chooses its rows here."""
 
+from kirocrew.text import clip, TRUNCATED
 from msgspec.structs import replace
 
 from kirocrew.chat import rows
@@ -12,17 +13,12 @@ MAX_INJECT_CHARACTERS = 2000
 MAX_INJECT_ROWS = 10
 MAX_SUMMARY_CHARACTERS = 20_000
 SUMMARISED_ROWS = 100
-TRUNCATED = "…[truncated]"
 
 CONVERSATION = "role IN ('user', 'assistant')"
 INJECTED = "role = 'inject' AND NOT sealed"
 RECALLED = f"({CONVERSATION} OR {INJECTED})"
 
 _MAX_REPLAYED_ROWS = 2000
-
-
-def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: max(limit - len(TRUNCATED), 0)] + TRUNCATED
 
 
 def newest(db: Db, slot_id: SlotId, limit: int, before: int = rows.NEWEST, after: int = 0) -> list[Row]:

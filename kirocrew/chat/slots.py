@@ -72,7 +72,7 @@ def create(tx: Tx, name: str, **fields: object) -> Slot:
 
 
 def update(tx: Tx, slot_id: SlotId, **fields: object) -> None:
-    tx.run(f"UPDATE slots SET {' = ?, '.join(fields)} = ? WHERE id = ?", *fields.values(), slot_id)
+    tx.update("slots", slot_id, **fields)
     tx.touch(SlotChanged(slot_id))
 
 
@@ -92,7 +92,10 @@ def title_from(message: str) -> str:
     return line if len(line) <= TITLE_FROM_MESSAGE else line[: TITLE_FROM_MESSAGE - 1].rstrip() + "…"
 
 
+def workspace(home: Home, settings: Settings) -> Path:
+    """Where a chat or a job that was given no folder gets one of its own."""
+    return Path(settings.agent.workspace or home.workspaces).expanduser().absolute()
+
+
 def working_folder(slot: Slot, home: Home, settings: Settings) -> Path:
-    if slot.folder:
-        return Path(slot.folder)
-    return Path(settings.agent.workspace or home.workspaces).expanduser().absolute() / f"{slot.id}-{slot.name}"
+    return Path(slot.folder) if slot.folder else workspace(home, settings) / f"{slot.id}-{slot.name}"

@@ -8,7 +8,7 @@ from msgspec import Struct
 from kirocrew.chat import context, queue
 from kirocrew.chat.endings import CHOSEN, Ending
 from kirocrew.chat.model import Kind, MemoryMode, Mode, Role, Row
-from kirocrew.chat.recall import clip
+from kirocrew.text import clip
 from kirocrew.clock import iso
 from kirocrew.ids import SlotId
 from kirocrew.store import Db
@@ -94,6 +94,7 @@ FROM slots s LEFT JOIN turns t ON t.id = last_turn LEFT JOIN armed_resumes a ON 
 WHERE """
 
 LISTED = "closed_at IS NULL AND parent_id IS NULL"
+CLOSED = "closed_at IS NOT NULL AND parent_id IS NULL AND NOT erased"
 
 
 def summaries(db: Db, default_agent: str, where: str, *values: object) -> list[Summary]:

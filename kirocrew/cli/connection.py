@@ -106,5 +106,16 @@ def connect(even_if_stopped: bool = False) -> Iterator[Connection]:
         raise NotRunning
 
 
+def call(method: str, path: str, body: object = None, *, even_if_stopped: bool = False) -> Any:
+    """For a command that makes one request."""
+    with connect(even_if_stopped) as gateway:
+        return gateway.call(method, path, body)
+
+
+def quoted(name: str) -> str:
+    """As one part of an address."""
+    return urllib.parse.quote(name, safe="", errors="replace")
+
+
 def slot_path(chat: str) -> str:
-    return f"/api/chat/slots/{urllib.parse.quote(chat, safe='', errors='replace')}"
+    return f"/api/chat/slots/{quoted(chat)}"

@@ -8,6 +8,7 @@ After every transition:
 At the spend cap a turn closes as it opens, which re-enters these functions. So each reads afresh, and opens last.
 """
 
+from kirocrew.text import clip_start
 from kirocrew.callers import GATEWAY
 from kirocrew.chat import armed, notes, notifications, queue, slots, turns
 from kirocrew.chat.endings import CHOSEN, WORDS, Ending, Outcome, resumes
@@ -96,9 +97,9 @@ def _turn_failed(tx: Tx, slot: Slot, turn: Turn, outcome: Outcome) -> None:
     _halt_plan(tx, turn)
     told_of_budget = slots.get(tx, slot.id).paused and resumes(outcome.ending, tx.settings.dashboard)
     if is_stage and not told_of_budget:
-        notifications.about(tx, slot, outcome.ending, STAGE_FAILED, _cause(outcome))
+        notifications.about(tx, slot, outcome.ending, STAGE_FAILED, str(outcome))
     elif plan and turn.job and not told_of_budget:  # A job that keeps failing says so only once.
-        notifications.about(tx, slot, "plan_paused", PLAN_HALTED, _cause(outcome))
+        notifications.about(tx, slot, "plan_paused", PLAN_HALTED, str(outcome))
 
 
 def _resume_dropped(tx: Tx, event: ResumeDropped) -> None:
@@ -127,7 +128,7 @@ def _end_subagent(tx: Tx, agent: subagents.Subagent, outcome: Outcome) -> None:
 def _record_end(tx: Tx, agent: subagents.Subagent, outcome: Outcome) -> None:
     slot = slots.get(tx, agent.slot_id)
     last = turns.find(tx, slot.last_turn)
-    result = subagents.ending_of(turns.answer(tx, last), subagents.MAX_RESULT) if last else ""
+    result = clip_start(turns.answer(tx, last), subagents.MAX_RESULT) if last else ""
     sql = "UPDATE subagents SET state = ?, error = ?, result = ?, ended_at = ? WHERE id = ?"
     tx.run(sql, *_state_and_error(outcome), result, tx.now, agent.id)
     if slot.closed_at is None:
@@ -175,8 +176,4 @@ def _state_and_error(outcome: Outcome) -> tuple[subagents.State, str]:
         return subagents.State.COMPLETED, ""
     if outcome.ending in CHOSEN:
         return subagents.State.CANCELLED, "It was cancelled."
-    return subagents.State.INTERRUPTED if outcome.ending is _RESTART else subagents.State.FAILED, _cause(outcome)
-
-
-def _cause(outcome: Outcome) -> str:
-    return f"{WORDS[outcome.ending].cause} {outcome.detail}".strip()
+    return subagents.State.INTERRUPTED if outcome.ending is _RESTART else subagents.State.FAILED, str(outcome)

@@ -119,11 +119,6 @@ def touch(tx: Tx, subagent_id: int, chat_id: SlotId) -> None:
     tx.touch(SlotChanged(chat_id))
 
 
-def ending_of(text: str, limit: int) -> str:
-    """An agent's conclusion comes last, so a long answer loses its start."""
-    return text if len(text) <= limit else "…" + text[len(text) - limit + 1 :]
-
-
 def view(db: Db, agent: Subagent) -> SubagentView:
     asked = [each for each in approvals.pending(db, agent.slot_id) if each.slot_id == agent.slot_id]
     return SubagentView(

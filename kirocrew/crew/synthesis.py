@@ -1,9 +1,10 @@
 """Gives a parent its sub-agents' results: in a synthesis turn or, where none could finish, with its next message."""
 
+from kirocrew.text import clip_start
 from kirocrew.callers import GATEWAY
 from kirocrew.chat import approvals, context
 from kirocrew.chat.model import Slot, Terms, Turn
-from kirocrew.chat.recall import clip
+from kirocrew.text import clip
 from kirocrew.crew import subagents
 from kirocrew.crew.subagents import State, Subagent
 from kirocrew.dashboard import chat_handlers as chats
@@ -64,7 +65,7 @@ def _reports(results: list[Subagent]) -> list[str]:
 
 def _report(agent: Subagent, among: int) -> str:
     outcome = " ".join(filter(None, [f"{agent.state}.", agent.error, _ADVICE.get(agent.state)]))
-    said = subagents.ending_of(agent.result, MAX_CHARACTERS // among)
+    said = clip_start(agent.result, MAX_CHARACTERS // among)
     if said != agent.result:
         outcome += f" This is the end of its answer; the subagent_result tool gives the rest, for id {agent.id}."
     return f"Task: {clip(agent.task, MAX_TASK_SHOWN)}\nOutcome: {outcome}\n\n{said}".rstrip()

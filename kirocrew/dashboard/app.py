@@ -1,17 +1,15 @@
 """The aiohttp application: every route behind the same checks, and every error in the same form."""
 
 import functools
-import pkgutil
 from collections.abc import Awaitable, Callable
 from types import ModuleType
 
-from kirocrew import discovery
-from kirocrew.dashboard.serving import idempotency
 from aiohttp import hdrs, web
 
+from kirocrew import discovery
 from kirocrew.dashboard import pages, routes
 from kirocrew.dashboard.pages.errors import error_page
-from kirocrew.dashboard.serving import access, refusals
+from kirocrew.dashboard.serving import access, idempotency, refusals
 from kirocrew.dashboard.serving.call import Call, dispatch, json_response
 from kirocrew.dashboard.serving.table import ROUTES, Route
 from kirocrew.errors import ApiError, Code

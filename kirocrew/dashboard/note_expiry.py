@@ -2,13 +2,8 @@
 
 import asyncio
 
-from kirocrew.callers import CallerKind
 from kirocrew.chat import context, slots
 from kirocrew.chat.events import TurnEnded, WaitingChanged
-from kirocrew.dashboard import chat_handlers as chats
-from kirocrew.dashboard.serving.call import Call
-from kirocrew.dashboard.serving.table import APPS, OWNER, Ok, route
-from kirocrew.errors import Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
 from kirocrew.store import Tx
@@ -32,5 +27,3 @@ async def keep_expiring(gateway: Gateway) -> None:
 def _expire(tx: Tx, slot_id: SlotId) -> None:
     if slot := slots.find(tx, slot_id):
         context.expire(tx, slot)
-
-

@@ -52,10 +52,7 @@ async def serve(home: Home, port: int, on_ready: Callable[[Gateway, str], object
             asyncio.get_running_loop().add_signal_handler(number, gateway.leaving.set)
     async with listening(gateway, port):
         address = {"port": gateway.port, "pid": os.getpid(), "token": gateway.cli_token}
-        try:
-            write_private(home.address, msgspec.json.encode(address).decode())
-        except OSError as error:
-            raise ApiError(Code.STORAGE_FAILED, f"{home.address}: {error.strerror}") from error
+        write_private(home.address, msgspec.json.encode(address).decode())
         link = await gateway.run(tokens.mint, GATEWAY, tokens.TokenKind.LINK, "start")
         gc.freeze()  # What has been imported lives for ever, so no collection need look at it again.
         on_ready(gateway, link_url(gateway, link.secret))

@@ -82,7 +82,8 @@ async def try_and_save(gateway: Gateway, caller: Caller, choice: Choice) -> Save
     changes: dict[str, object] = {}
     if choice.agent == catalog.BUILTIN:
         model, key, reply = await _try_model(gateway, choice)
-        await _save_key(gateway, model, key)
+        if key:
+            await asyncio.to_thread(model_key.save, gateway.home, model, key)
         for name in "provider", "base_url", "name", "key_env", "context_tokens":
             changes[f"model.{name}"] = getattr(model, name) or None
         saved = Saved(choice.agent, model.name, model.context_tokens, reply)
@@ -112,11 +113,3 @@ async def _try_model(gateway: Gateway, choice: Choice) -> tuple[ModelSettings, s
 
 def _sized(model: ModelSettings, size: int | None) -> ModelSettings:
     return replace(model, context_tokens=min(max(size or model.context_tokens, MIN_CONTEXT), MAX_CONTEXT))
-
-
-async def _save_key(gateway: Gateway, model: ModelSettings, key: str) -> None:
-    try:
-        if key:
-            await asyncio.to_thread(model_key.save, gateway.home, model, key)
-    except OSError as error:
-        raise ApiError(Code.STORAGE_FAILED, f"{gateway.home.secrets}: {error.strerror}") from error

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, field
 
 from kirocrew.agents import model_key
-from kirocrew.agents.builtin.text import hide_key
+from kirocrew.agents.builtin.key_hiding import hide_key
 from kirocrew.errors import ApiError, Code
 from kirocrew.settings import ModelSettings
 

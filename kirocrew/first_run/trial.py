@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kirocrew.agents import acp, catalog, failures, model_key
-from kirocrew.agents.builtin.text import hide_key
+from kirocrew.agents.builtin.key_hiding import hide_key
 from kirocrew.agents.client import Agent
 from kirocrew.agents.failure_kinds import Failure, FailureKind
 from kirocrew.agents.process import program_of

@@ -1,12 +1,6 @@
 """The rules for keys, tokens and passwords in known formats."""
 
-import re
-from collections.abc import Callable, Iterable
-from functools import cache
-from typing import NamedTuple
-from urllib.parse import unquote
-
-from kirocrew.redaction.rule import CREDENTIAL, WORD_START, Rule, after, beginnings, compiled, if_it_holds, long_words, one_of
+from kirocrew.redaction.rule import WORD_START, Rule, after, beginnings, if_it_holds, long_words, one_of
 
 # Names such as sk-learn-compatible-estimators have neither a digit nor a capital after a small letter.
 _RANDOM = r"(?=[\w.~+/-]{0,64}?(?:\d|[a-z][A-Z]))"
@@ -85,5 +79,3 @@ _PASSWORD_FIELD = Rule(
 )
 
 CREDENTIALS = (_USERINFO_PASSWORD, _PASSWORD_FIELD, _BEARER, _AWS_SECRET, _TOKEN)
-
-

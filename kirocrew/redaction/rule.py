@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
-from urllib.parse import unquote
 
 CREDENTIAL = "[REDACTED: credential]"
 
 # Not inside a word. The letter that ends "\n", "%3D" or a terminal's colour code is no part of one.
 WORD_START = r"(?<![A-Za-z0-9](?<!\\[nrt])(?<!%[0-9A-Fa-f]{2})(?<![0-9\[]m))"
+
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
@@ -73,5 +73,3 @@ class Rule(NamedTuple):
             pieces += text[start : match.start()], self.replace(match)
             start = match.end()
         return "".join((*pieces, text[start:])) if pieces else text[start:]
-
-

@@ -4,13 +4,9 @@ Each rule holds back the end of the text while more of it could change the verdi
 never changes the result.
 """
 
-import re
-from collections.abc import Callable, Iterable
-from functools import cache
-from typing import NamedTuple
-from urllib.parse import unquote
+from collections.abc import Iterable
 
-from kirocrew.redaction.rule import CREDENTIAL, WORD_START, Rule, after, beginnings, compiled, if_it_holds, long_words, one_of
+from kirocrew.redaction.rule import CREDENTIAL, Rule, compiled
 from kirocrew.redaction.urls import LONGEST_URL
 from kirocrew.redaction.whole import RULES, usable
 

@@ -1,13 +1,17 @@
 """The rule for URLs that carry data or a credential out."""
 
 import re
-from collections.abc import Callable, Iterable
-from functools import cache
-from typing import NamedTuple
 from urllib.parse import unquote
 
-from kirocrew.redaction.rule import CREDENTIAL, WORD_START, Rule, after, beginnings, compiled, if_it_holds, long_words, one_of
 from kirocrew.redaction.credentials import CREDENTIALS, NO_STAND_IN
+from kirocrew.redaction.rule import (
+    WORD_START,
+    Rule,
+    beginnings,
+    compiled,
+    if_it_holds,
+    one_of,
+)
 
 SUSPICIOUS_URL = "[REDACTED: suspicious URL]"
 LONGEST_URL = 4096
@@ -62,4 +66,3 @@ URL = Rule(
     opening=rf"{WORD_START}(?i:{beginnings(*_SCHEMES)})",
     replace=_replace_url,
 )
-

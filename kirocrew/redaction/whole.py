@@ -1,13 +1,9 @@
 """Redacts a text that is complete."""
 
-import re
-from collections.abc import Callable, Iterable
-from functools import cache
-from typing import NamedTuple
-from urllib.parse import unquote
+from collections.abc import Iterable
 
-from kirocrew.redaction.rule import CREDENTIAL, WORD_START, Rule, after, beginnings, compiled, if_it_holds, long_words, one_of
 from kirocrew.redaction.credentials import CREDENTIALS, PRIVATE_KEY
+from kirocrew.redaction.rule import CREDENTIAL
 from kirocrew.redaction.urls import URL
 
 SHORTEST_KNOWN = 8  # A shorter configured key is a stand-in, such as "none", and would match ordinary words.
@@ -27,5 +23,3 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
     for rule in RULES if text else ():
         text = rule.apply(text)
     return text
-
-

@@ -1,5 +1,6 @@
 """Runs a job's command under an agent's keeper, so that nothing it starts outlives the run or the gateway."""
 
+from kirocrew.chat import slots
 import asyncio
 from pathlib import Path
 
@@ -47,11 +48,11 @@ class _Output:
 
 async def execute(gateway: Gateway, job: Job) -> Result:
     spec = catalog.AgentSpec("cron", [*_SHELL, job.command], catalog.environment(gateway.settings))
-    workspaces = Path(gateway.settings.agent.workspace or gateway.home.workspaces).expanduser().absolute()
+    workspace = slots.workspace(gateway.home, gateway.settings)
     if job.folder and not Path(job.folder).is_dir():  # It would be made, and the command would run in an empty one.
         return Result(Status.ERROR, Reason.COMMAND_FAILED, f"The folder {job.folder} is missing.")
     try:
-        process = await AgentProcess.start(spec, Path(job.folder or workspaces / f"cron-{job.id}"))
+        process = await AgentProcess.start(spec, Path(job.folder or workspace / f"cron-{job.id}"))
     except OSError as error:
         return Result(Status.ERROR, Reason.COMMAND_FAILED, str(error))
     output, seconds = _Output(), job.time_limit or TIME_LIMIT_SECONDS

@@ -142,6 +142,6 @@ def add_skip(tx: Tx, job: Job, cause: Cause, due_at: float, reason: Reason) -> R
 
 
 def update(tx: Tx, run_id: RunId, /, **fields: object) -> Run:
-    tx.run(f"UPDATE cron_runs SET {' = ?, '.join(fields)} = ? WHERE id = ?", *fields.values(), run_id)
+    tx.update("cron_runs", run_id, **fields)
     tx.touch(JobsChanged())
     return select(tx, "id = ?", run_id)[0]

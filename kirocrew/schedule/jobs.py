@@ -92,7 +92,7 @@ def reached(db: Db, caller: Caller, job_id: int) -> Job:
 
 
 def update(tx: Tx, job_id: JobId, /, **fields: object) -> None:
-    tx.run(f"UPDATE cron_jobs SET {' = ?, '.join(fields)} = ? WHERE id = ?", *fields.values(), job_id)
+    tx.update("cron_jobs", job_id, **fields)
     tx.touch(JobsChanged())
 
 

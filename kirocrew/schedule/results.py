@@ -1,7 +1,7 @@
 """Delivers a run's result to a chat as a note. What cannot be delivered waits, or the owner is told."""
 
 from kirocrew.chat import notifications, slots
-from kirocrew.chat.recall import clip
+from kirocrew.text import clip
 from kirocrew.dashboard import chat_handlers
 from kirocrew.dashboard.chat_api.validators import MAX_NOTE, MAX_SOURCE
 from kirocrew.errors import N_, ApiError, Code

@@ -1,10 +1,11 @@
 """A run from its start to its end. A message goes through the chat's own rules; there is no turn loop here."""
 
+from kirocrew.chat import notifications
 from kirocrew import apps
 from kirocrew.chat import armed, queue, slots, turns
 from kirocrew.chat.endings import Ending
 from kirocrew.chat.model import Mode, Slot, Terms
-from kirocrew.chat.recall import clip
+from kirocrew.text import clip
 from kirocrew.crew import subagents
 from kirocrew.dashboard import chat_handlers
 from kirocrew.errors import N_
@@ -152,8 +153,7 @@ def _count_failure(tx: Tx, job: Job, run: Run) -> None:
     """The first failure in a row notifies. Each later one doubles the wait before the next try."""
     wait = min(FIRST_BACKOFF_SECONDS << min(job.failures - 1, 16), MAX_BACKOFF_SECONDS) if job.failures else 0
     jobs.update(tx, job.id, failures=job.failures + 1, retry_at=tx.now + wait if wait else 0)
-    # Every job meets the spend cap at the same time, and once is enough to say so.
-    capped = run.reason == Ending.SPEND_LIMIT
-    if job.failures or (capped and tx.value("SELECT 1 FROM notifications WHERE kind = ? AND NOT acked", run.reason)):
+    capped = run.reason == Ending.SPEND_LIMIT  # Every job meets the cap at the same time.
+    if job.failures or (capped and notifications.any_unread(tx, kind=run.reason)):
         return
     results.tell_owner(tx, job, run.reason if capped else "cron_failed", history.explain(run.reason), run.detail)

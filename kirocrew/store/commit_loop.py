@@ -40,6 +40,9 @@ class Tx(Db):
     def insert(self, table: str, **values: object) -> int:
         return self.run(_insert_sql(table, *values), *values.values()).lastrowid or 0
 
+    def update(self, table: str, row_id: int, /, **values: object) -> None:
+        self.run(f"UPDATE {table} SET {' = ?, '.join(values)} = ? WHERE id = ?", *values.values(), row_id)
+
     def emit(self, event: Event) -> None:
         """Runs the event's reactions now, and tells its subscribers after the commit."""
         self.emitted.append(event)

@@ -1,5 +1,6 @@
 """The tool with which an agent searches and reads the earlier rows of its own chat."""
 
+from kirocrew.text import clip
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -70,4 +71,4 @@ def _find(db: Db, slot_id: SlotId, query: Query) -> list[Recalled]:
 
 def _excerpt(row: Row, words: list[str], limit: int) -> str:
     start = row.content.lower().find(words[0]) - limit // 4 if words and len(row.content) > limit else 0
-    return rules.clip("…" + row.content[start:] if start > 0 else row.content, limit)
+    return clip("…" + row.content[start:] if start > 0 else row.content, limit)

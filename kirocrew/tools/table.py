@@ -2,9 +2,7 @@
 
 import dataclasses
 import functools
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Awaitable, Callable
 from typing import Any
 

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kirocrew.channels.slack import markup
-from kirocrew.channels.splitting import Markup, fenced, split
+from kirocrew.channels.splitting import Markup, split
+from kirocrew.text import fenced
 
 SMALL = Markup(60, markup.escape, markup.escape, names_language=True)
 WORDS = st.sampled_from(["word", " ", "\n", "\r\n", "\n\n", "&", "<", "语", "🙂", "x" * 70, "\n```py\n", "\n```\n"])

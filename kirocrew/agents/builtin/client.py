@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from kirocrew.agents import acp
 from kirocrew.agents.builtin.history import Assistant, Record, Result, User
-from kirocrew.agents.builtin.text import hide_key
+from kirocrew.agents.builtin.key_hiding import hide_key
 from kirocrew.jsonrpc import Disconnected, Peer, RpcError
 
 OPTIONS = [

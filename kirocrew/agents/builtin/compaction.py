@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from kirocrew.agents.builtin.history import CHARACTERS_PER_TOKEN, Assistant, Message, Result, User, estimated_tokens
 from kirocrew.agents.builtin.providers.model import Question
-from kirocrew.agents.builtin.text import clip
+from kirocrew.text import clip_middle
 from kirocrew.agents.failure_kinds import Failure, FailureKind
 
 FULL = 0.75
@@ -50,7 +50,7 @@ def _render(message: Message) -> str:
         case User():
             return f"User: {message.text}" + " [image]" * len(message.images)
         case Assistant():
-            calls = (f"\nCalled {call.name}: {clip(str(call.arguments), TOOL_CHARACTERS)}" for call in message.calls)
+            calls = (f"\nCalled {call.name}: {clip_middle(str(call.arguments), TOOL_CHARACTERS)}" for call in message.calls)
             return f"Assistant: {message.text}{''.join(calls)}"
         case Result():
-            return f"Tool result: {clip(message.text, TOOL_CHARACTERS)}"
+            return f"Tool result: {clip_middle(message.text, TOOL_CHARACTERS)}"

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from kirocrew.agents import acp
-from kirocrew.agents.builtin.text import hide_key
+from kirocrew.agents.builtin.key_hiding import hide_key
 from kirocrew.agents.failure_kinds import Failure, FailureKind
 from kirocrew.jsonrpc import RpcError
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from kirocrew.agents.builtin.text import clip
+from kirocrew.text import clip_middle
 from kirocrew.agents.builtin.tools.files import read_text
 from kirocrew.agents.builtin.tools.workspace import ToolError, Workspace
 
@@ -24,4 +24,4 @@ def instructions(workspace: Workspace, context_tokens: int) -> str:
         guide = read_text(workspace.resolve("AGENTS.md"))
     except (ToolError, OSError) as error:
         return f"{prompt}\n\nTell the user that the folder's AGENTS.md could not be read: {error}"
-    return f"{prompt}\n\nThe folder's AGENTS.md says:\n\n{clip(guide, min(MAX_GUIDE_CHARACTERS, context_tokens))}"
+    return f"{prompt}\n\nThe folder's AGENTS.md says:\n\n{clip_middle(guide, min(MAX_GUIDE_CHARACTERS, context_tokens))}"

@@ -106,12 +106,11 @@ def rotate(name: str) -> None:
 
 
 def _call(method: str, path: str, body: bytes | None = None) -> Any:
-    with connection.connect(even_if_stopped=True) as gateway:
-        return gateway.call(method, path, body)
+    return connection.call(method, path, body, even_if_stopped=True)
 
 
 def _path(name: str) -> str:
-    return f"/api/apps/{urllib.parse.quote(name, safe='', errors='replace')}"
+    return f"/api/apps/{connection.quoted(name)}"
 
 
 def _switches(app: dict[str, Any]) -> list[str]:

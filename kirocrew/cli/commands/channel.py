@@ -70,8 +70,7 @@ def pair(platform: str, wait: bool) -> None:
 @output.json_option
 def list_(as_json: bool) -> None:
     """Show each platform's state."""
-    with connection.connect(even_if_stopped=True) as gateway:
-        found = gateway.call("GET", "/api/channels")
+    found = connection.call("GET", "/api/channels", even_if_stopped=True)
     if as_json:
         output.print_json(found)
         return
@@ -83,8 +82,7 @@ def list_(as_json: bool) -> None:
 @platform_argument
 def remove(platform: str) -> None:
     """Disconnect a platform, and forget its tokens and allowlist. Its chats stay in the dashboard."""
-    with connection.connect(even_if_stopped=True) as gateway:
-        gateway.call("DELETE", f"/api/channels/{platform}")
+    connection.call("DELETE", f"/api/channels/{platform}", even_if_stopped=True)
     click.echo(f"{PLATFORMS[platform].title} is removed.")
 
 
@@ -96,7 +94,7 @@ def link(chat: str, platform: str, place: str | None) -> None:
     """Link a chat to a new thread, which gets a recap."""
     with connection.connect() as gateway:
         body = {"platform": platform, "place": place and _place_id(gateway, platform, place)}
-        gateway.call("PUT", f"/api/channels/links/{quote(chat, safe='')}", body)
+        gateway.call("PUT", f"/api/channels/links/{connection.quoted(chat)}", body)
     click.echo(f"{chat} is linked to {PLATFORMS[platform].title}.")
 
 
@@ -104,8 +102,7 @@ def link(chat: str, platform: str, place: str | None) -> None:
 @click.argument("chat")
 def unlink(chat: str) -> None:
     """End a chat's link to its thread."""
-    with connection.connect(even_if_stopped=True) as gateway:
-        gateway.call("DELETE", f"/api/channels/links/{quote(chat, safe='')}")
+    connection.call("DELETE", f"/api/channels/links/{connection.quoted(chat)}", even_if_stopped=True)
     click.echo(f"{chat} is not linked to a thread.")
 
 

@@ -10,8 +10,7 @@ from kirocrew.cli import connection, output
 @output.json_option
 def command(closed: bool, as_json: bool) -> None:
     """List the chats, the most recently active first."""
-    with connection.connect(even_if_stopped=True) as gateway:
-        chats = gateway.call("GET", "/api/chat/closed" if closed else "/api/chat/slots")
+    chats = connection.call("GET", "/api/chat/closed" if closed else "/api/chat/slots", even_if_stopped=True)
     if as_json:
         output.print_json(chats)
         return

@@ -26,8 +26,7 @@ def command() -> None:
 @output.json_option
 def get(key: str, as_json: bool) -> None:
     """Print one setting, such as agent.max_running, a section, or all."""
-    with connection.connect(even_if_stopped=True) as gateway:
-        _print(key, gateway.call("GET", "/api/config"), as_json)
+    _print(key, connection.call("GET", "/api/config", even_if_stopped=True), as_json)
 
 
 @command.command("set", context_settings={"ignore_unknown_options": True})
@@ -40,16 +39,14 @@ def set_(key: str, value: str) -> None:
         with contextlib.suppress(tomllib.TOMLDecodeError, TypeError):  # The gateway says what was wrong with the text.
             spelled = value.lower() if value.lower() in ("true", "false") else value
             parsed = json.loads(json.dumps(tomllib.loads(f"value = {spelled}")["value"]))
-    with connection.connect(even_if_stopped=True) as gateway:
-        _print(key, gateway.call("PATCH", "/api/config", {key: parsed}), as_json=False)
+    _print(key, connection.call("PATCH", "/api/config", {key: parsed}, even_if_stopped=True), as_json=False)
 
 
 @command.command()
 @click.argument("key")
 def unset(key: str) -> None:
     """Give a setting its default again, or remove an agent."""
-    with connection.connect(even_if_stopped=True) as gateway:
-        gateway.call("PATCH", "/api/config", {key: None})
+    connection.call("PATCH", "/api/config", {key: None}, even_if_stopped=True)
 
 
 @command.command()

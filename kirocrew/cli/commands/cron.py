@@ -42,8 +42,7 @@ _job = click.argument("job", type=click.IntRange(1))
 
 
 def _call(method: str, path: str = "", body: object = None) -> Any:
-    with connection.connect(even_if_stopped=True) as gateway:
-        return gateway.call(method, f"/api/crons{path}", body)
+    return connection.call(method, f"/api/crons{path}", body, even_if_stopped=True)
 
 
 def _state(job: dict[str, Any]) -> str:
@@ -133,8 +132,7 @@ def approve(job: int) -> None:
 @_job
 def run_now(job: int) -> None:
     """Start a run now."""
-    with connection.connect() as gateway:
-        run = gateway.call("POST", f"/api/crons/{job}/run")["run"]
+    run = connection.call("POST", f"/api/crons/{job}/run")["run"]
     if run["reason"]:
         raise connection.Refused(run["explanation"], run["reason"])
     click.echo(f"The run is {run['status']}. `kirocrew cron history {job}` will show how it went.")

@@ -22,8 +22,7 @@ _profile_options = together(
 
 
 def _call(method: str, name: str | None = None, body: object = None) -> Any:
-    with connection.connect(even_if_stopped=True) as gateway:
-        return gateway.call(method, "/api/mates" if name is None else f"/api/mates/{quote(name, safe='')}", body)
+    return connection.call(method, "/api/mates" if name is None else f"/api/mates/{connection.quoted(name)}", body, even_if_stopped=True)
 
 
 def _save(method: str, path: str | None, /, as_json: bool, instructions_file: TextIO | None, **fields: object) -> None:

@@ -21,8 +21,7 @@ def command(chat: str, text: str | None, source: str | None, max_age: float | No
         make test 2>&1 | tail | kirocrew note release --source ci
     """
     note = {"content": text_or_stdin(text), "source": source} | ({} if max_age is None else {"maxAge": max_age})
-    with connection.connect(even_if_stopped=True) as gateway:
-        answer = gateway.call("POST", f"{connection.slot_path(chat)}/note", note)
+    answer = connection.call("POST", f"{connection.slot_path(chat)}/note", note, even_if_stopped=True)
     if as_json:
         output.print_json(answer)
     elif answer["contextSkipped"]:

@@ -39,8 +39,7 @@ def run(chat: str, stages: tuple[str, ...], title: str, minutes: float | None, a
 @output.json_option
 def show(chat: str, as_json: bool) -> None:
     """Show the chat's latest plan and how far it has come."""
-    with connection.connect(even_if_stopped=True) as gateway:
-        _show(gateway.call("GET", f"{connection.slot_path(chat)}/plan"), as_json)
+    _show(connection.call("GET", f"{connection.slot_path(chat)}/plan", even_if_stopped=True), as_json)
 
 
 def _add_action(name: str, summary: str, even_if_stopped: bool = False) -> None:
@@ -48,8 +47,7 @@ def _add_action(name: str, summary: str, even_if_stopped: bool = False) -> None:
     @click.argument("chat")
     @output.json_option
     def act(chat: str, as_json: bool) -> None:
-        with connection.connect(even_if_stopped) as gateway:
-            _show(gateway.call("POST", f"{connection.slot_path(chat)}/plan/{name}"), as_json)
+        _show(connection.call("POST", f"{connection.slot_path(chat)}/plan/{name}", even_if_stopped=even_if_stopped), as_json)
 
 
 _add_action("start", "Start the plan that the agent proposed.")

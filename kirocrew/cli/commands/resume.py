@@ -9,6 +9,5 @@ from kirocrew.cli import connection
 @click.argument("chat")
 def command(chat: str) -> None:
     """Continue a chat's last turn, as the Resume button does."""
-    with connection.connect() as gateway:
-        gateway.call("POST", f"{connection.slot_path(chat)}/continue")
+    connection.call("POST", f"{connection.slot_path(chat)}/continue")
     click.echo(f"Resumed {chat}.")

@@ -45,8 +45,7 @@ def run(task: str | None, chat: str, agent: str, wait: bool, as_json: bool) -> N
 @output.json_option
 def list_(chat: str, as_json: bool) -> None:
     """List sub-agents: the running ones, then the newest."""
-    with connection.connect(even_if_stopped=True) as gateway:
-        agents = gateway.call("GET", f"/api/spawn?slot={urllib.parse.quote(chat, errors='replace')}")["agents"]
+    agents = connection.call("GET", f"/api/spawn?slot={connection.quoted(chat)}", even_if_stopped=True)["agents"]
     if as_json:
         output.print_json(agents)
         return
@@ -60,8 +59,7 @@ def list_(chat: str, as_json: bool) -> None:
 @output.json_option
 def show(subagent_id: int, transcript: bool, as_json: bool) -> None:
     """Show a sub-agent's state and result."""
-    with connection.connect(even_if_stopped=True) as gateway:
-        answer = gateway.call("GET", f"/api/spawn/{subagent_id}{'/transcript' if transcript else ''}")
+    answer = connection.call("GET", f"/api/spawn/{subagent_id}{'/transcript' if transcript else ''}", even_if_stopped=True)
     if as_json:
         output.print_json(answer)
     elif transcript:

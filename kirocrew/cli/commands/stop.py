@@ -13,6 +13,5 @@ def command(chat: str, force: bool) -> None:
 
     It works while the gateway is stopped, and then keeps the next start from resuming the chat.
     """
-    with connection.connect(even_if_stopped=True) as gateway:
-        gateway.call("POST", f"{connection.slot_path(chat)}/stop?force={int(force)}")
+    connection.call("POST", f"{connection.slot_path(chat)}/stop?force={int(force)}", even_if_stopped=True)
     click.echo(f"Stopped {chat}.")

@@ -14,9 +14,7 @@ def command(api: bool, chat: str | None, label: str | None) -> None:
     if chat is not None:
         if api:
             raise click.UsageError("Choose --api or --note.")
-        with connection.connect() as gateway:
-            click.echo(gateway.call("POST", f"{connection.slot_path(chat)}/note-token", {"label": label})["curl"])
+        click.echo(connection.call("POST", f"{connection.slot_path(chat)}/note-token", {"label": label})["curl"])
         return
-    with connection.connect(even_if_stopped=api) as gateway:
-        token = gateway.call("POST", "/api/tokens", {"kind": "api" if api else "link", "label": label})
+    token = connection.call("POST", "/api/tokens", {"kind": "api" if api else "link", "label": label}, even_if_stopped=api)
     click.echo(token["token" if api else "url"])

@@ -1,5 +1,6 @@
 """Compress: a session of its own summarises the history, and the summary stands in for it from then on."""
 
+from kirocrew.text import clip
 from kirocrew.agents import acp
 from kirocrew.chat import recall, rows, slots, turns
 from kirocrew.chat.model import Kind, Role, Slot, Turn
@@ -52,7 +53,7 @@ def store(tx: Tx, slot: Slot, turn: Turn, summary: str, keys: list[str]) -> None
     """`slot` is as it was when its history was read. If it has been linked since, the summary is not stored."""
     if turns.if_open(tx, turn.id) and slots.get(tx, slot.id).app == slot.app:
         limit = recall.MAX_SUMMARY_CHARACTERS
-        text = recall.clip(redact(summary[: 2 * limit], keys), limit)
+        text = clip(redact(summary[: 2 * limit], keys), limit)
         meta = {"app": slot.app} if slot.app else {}
         rows.add(tx, slot, Role.SYSTEM, text, Kind.SUMMARY, meta, turn.id)
     slots.forget_agent_session(tx, slot.id)

@@ -1,5 +1,6 @@
 """Builds a turn's prompt from its id: the rows before its opening row, and the context that it claimed."""
 
+from kirocrew.text import clip, clip_start
 import base64
 
 from kirocrew.agents import acp
@@ -74,8 +75,7 @@ def _work_so_far(db: Db, turn: Turn, request: Row) -> list[str]:
     if answer := turns.answer(db, turn):
         summary = recall.summary(db, turn.slot_id)
         limit = MAX_SUMMARISED_ANSWER if summary and summary.id > request.id else MAX_ANSWER_SO_FAR
-        shown = answer if len(answer) <= limit else "…" + answer[-limit:]
-        parts.append(frame("your answer so far", defuse(shown)))
+        parts.append(frame("your answer so far", defuse(clip_start(answer, limit))))
     unknown = rows.select(
         db,
         "slot_id = ? AND id > ? AND role = ? AND (unfinished OR json_extract(meta, '$.status') = 'unknown')"
@@ -83,7 +83,7 @@ def _work_so_far(db: Db, turn: Turn, request: Row) -> list[str]:
         *(turn.slot_id, request.id, Role.TOOL, MAX_UNKNOWN_CALLS),
     )
     if unknown:
-        calls = [f"- {row.content}: {recall.clip(to_json(row.meta.get('input', '')), 1000)}" for row in unknown[::-1]]
+        calls = [f"- {row.content}: {clip(to_json(row.meta.get('input', '')), 1000)}" for row in unknown[::-1]]
         advice = "Each may or may not have taken effect. Check before you repeat it."
         parts.append(frame("tool calls with unknown outcome", defuse("\n".join([*calls, advice]))))
     return parts

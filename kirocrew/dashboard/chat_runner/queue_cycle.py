@@ -7,7 +7,7 @@ from kirocrew.chat.endings import CHOSEN, WORDS, Ending, Outcome
 from kirocrew.chat.events import TurnEnded, TurnOpened
 from kirocrew.chat.model import Message, Role, Slot, Turn
 from kirocrew.chat.origins import RIGHTS, Origin
-from kirocrew.chat.recall import clip
+from kirocrew.text import clip
 from kirocrew.errors import ApiError, Code
 from kirocrew.ids import RowId, SlotId, TurnId
 from kirocrew.redaction import redact
@@ -45,7 +45,7 @@ def open_turn(
         )
     )
     row = rows.add(tx, slot, message.role, message.content, message.kind, message.meta, turn_id)
-    tx.run("UPDATE turns SET opening_row = ?, request_row = ? WHERE id = ?", row.id, request_row or row.id, turn_id)
+    tx.update("turns", turn_id, opening_row=row.id, request_row=request_row or row.id)
     slots.update(tx, slot_id, last_turn=turn_id, mode=slot.standing_mode or slot.mode)
     if not slot.title and message.role is Role.USER:
         slots.retitle(tx, slot, slots.title_from(message.content))
@@ -74,8 +74,7 @@ def close_turn(tx: Tx, turn_id: TurnId, outcome: Outcome) -> None:
     approvals.cancel_all(tx, slot.id, turn_id)
     context.settle(tx, slot, turn, delivered=completed)
     error_row = None if completed else _write_error(tx, slot, turn, outcome)
-    sql = "UPDATE turns SET ending = ?, ended_at = ?, error_row = ?, waiting = 0 WHERE id = ?"
-    tx.run(sql, outcome.ending, tx.now, error_row, turn_id)
+    tx.update("turns", turn_id, ending=outcome.ending, ended_at=tx.now, error_row=error_row, waiting=False)
     last_row = tx.value("SELECT last_row FROM slots WHERE id = ?", slot.id)
     slots.update(tx, slot.id, known_row=last_row if outcome.answered and slot.agent_session else slot.known_row)
     if not notes.must_wait(tx, slot.id):
@@ -100,13 +99,11 @@ def _open_next(tx: Tx, slot_id: SlotId) -> None:
 
 
 def _write_error(tx: Tx, slot: Slot, turn: Turn, outcome: Outcome) -> RowId:
-    words = WORDS[outcome.ending]
-    meta = {"detail": outcome.detail, "advice": words.advice}
-    return rows.add(tx, slot, Role.ERROR, f"{words.cause} {outcome.detail}".strip(), outcome.ending, meta, turn.id).id
+    meta = {"detail": outcome.detail, "advice": WORDS[outcome.ending].advice}
+    return rows.add(tx, slot, Role.ERROR, str(outcome), outcome.ending, meta, turn.id).id
 
 
 def _notify_failure(tx: Tx, slot: Slot, outcome: Outcome) -> None:
-    # A program that keeps sending meets the cap every time, and once is enough to say so.
-    unread = "SELECT 1 FROM notifications WHERE slot_id = ? AND kind = ? AND NOT acked"
-    if outcome.ending is not Ending.SPEND_LIMIT or not tx.value(unread, slot.id, outcome.ending):
+    capped = outcome.ending is Ending.SPEND_LIMIT  # A program that keeps sending meets the cap every time.
+    if not (capped and notifications.any_unread(tx, slot_id=slot.id, kind=outcome.ending)):
         notifications.about(tx, slot, outcome.ending, WORDS[outcome.ending].cause, outcome.detail)

@@ -6,7 +6,7 @@ import io
 from kirocrew.chat import rows, slots, turns
 from kirocrew.chat.events import TextStreamed
 from kirocrew.chat.model import Kind, Role, Slot
-from kirocrew.chat.recall import clip
+from kirocrew.text import clip
 from kirocrew.clock import Timer
 from kirocrew.ids import RowId, TurnId
 from kirocrew.redaction import StreamRedactor, redact

@@ -10,7 +10,7 @@ import msgspec
 from kirocrew.agents import acp
 from kirocrew.chat import rows, turns
 from kirocrew.chat.model import Role, Slot
-from kirocrew.chat.recall import clip
+from kirocrew.text import clip
 from kirocrew.home import Home
 from kirocrew.ids import RowId, TurnId
 from kirocrew.redaction import redact

@@ -1,5 +1,6 @@
 """The page of one chat, open or closed, and the parts of it that load later."""
 
+from kirocrew.chat import views
 from typing import Annotated
 
 from aiohttp import web
@@ -19,7 +20,7 @@ from kirocrew.ids import SlotId
 
 Mid = Annotated[int, Meta(ge=0, le=rows.NEWEST)]
 
-_LAST_CLOSED = f"SELECT id FROM slots WHERE name = ? AND {chat_list.CLOSED} ORDER BY closed_at DESC LIMIT 1"
+_LAST_CLOSED = f"SELECT id FROM slots WHERE name = ? AND {views.CLOSED} ORDER BY closed_at DESC LIMIT 1"
 
 
 class Landing(Struct):

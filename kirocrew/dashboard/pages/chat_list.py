@@ -9,7 +9,6 @@ from kirocrew.store import Db
 PER_GROUP = 30
 PER_PAGE = 50
 
-CLOSED = "closed_at IS NOT NULL AND parent_id IS NULL AND NOT erased"
 
 _ASKING_OR_FAILED = (
     "(s.id IN asking OR (t.ending NOT IN ('completed', 'stopped', 'chat_closed') AND NOT stopped AND due_at IS NULL))"

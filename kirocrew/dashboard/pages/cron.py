@@ -10,8 +10,8 @@ from kirocrew.callers import GATEWAY
 from kirocrew.chat.views import LISTED
 from kirocrew.dashboard.chat_api import ownership
 from kirocrew.dashboard.pages.shell import render
-from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.routes.cron import job_id
+from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.schedule import jobs, timing, views
 from kirocrew.schedule.jobs import Job

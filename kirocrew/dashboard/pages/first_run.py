@@ -3,8 +3,8 @@
 from aiohttp import web
 
 from kirocrew.dashboard.pages.shell import render
-from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.routes.first_run import offers
+from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.first_run import choice
 from kirocrew.gateway import Gateway

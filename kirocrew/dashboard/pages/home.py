@@ -43,7 +43,7 @@ async def meanwhile(call: Call) -> web.Response:
 async def all_chats(call: Call, query: Listing) -> web.Response:
     """The open or the closed chats, a page at a time."""
     gateway, n = call.gateway, call.gateway.feed.n
-    which, skip = chat_list.CLOSED if query.show == "closed" else views.LISTED, (query.page - 1) * chat_list.PER_PAGE
+    which, skip = views.CLOSED if query.show == "closed" else views.LISTED, (query.page - 1) * chat_list.PER_PAGE
     found, more = await gateway.store.read(chat_list.page, gateway.default_agent, which, skip)
     return await render(call, "chat_list/all.html", chats=found, more=more, query=query, feed_n=n)
 

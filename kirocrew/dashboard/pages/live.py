@@ -12,8 +12,8 @@ from kirocrew.dashboard import feed
 from kirocrew.dashboard.pages import assets
 from kirocrew.dashboard.pages.transcript.follower import TRANSCRIPT_FRAMES, Follower
 from kirocrew.dashboard.serving.call import Call
-from kirocrew.dashboard.serving.websocket import serve_socket
 from kirocrew.dashboard.serving.table import OWNER, route
+from kirocrew.dashboard.serving.websocket import serve_socket
 from kirocrew.ids import SlotId
 
 HELLO_SECONDS = 20

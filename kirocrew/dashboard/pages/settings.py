@@ -10,8 +10,8 @@ from kirocrew.agents import catalog, model_key
 from kirocrew.chat import slots, spend
 from kirocrew.dashboard.pages.shell import render
 from kirocrew.dashboard.routes import audit_log
-from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.routes.first_run import offers
+from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.store import Db
 from kirocrew.tokens import TokenKind

@@ -1,19 +1,12 @@
 """Notes, context entries and their receipts."""
 
-import asyncio
-
 from kirocrew.callers import CallerKind
-from kirocrew.chat import context, slots
-from kirocrew.chat.events import TurnEnded, WaitingChanged
 from kirocrew.dashboard import chat_handlers as chats
+from kirocrew.dashboard.note_expiry import keep_expiring
 from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import APPS, OWNER, Ok, route
 from kirocrew.errors import Code
 from kirocrew.gateway import Gateway
-from kirocrew.ids import SlotId
-from kirocrew.store import Tx
-
-from kirocrew.dashboard.note_expiry import keep_expiring
 
 
 def attach(gateway: Gateway) -> None:

@@ -166,7 +166,7 @@ async def close_slot(call: Call) -> Ok:
 @route("GET", "/api/chat/closed", OWNER)
 async def list_closed(call: Call) -> list[views.Summary]:
     """The closed chats."""
-    return await summaries(call, "closed_at IS NOT NULL AND parent_id IS NULL AND NOT erased")
+    return await summaries(call, views.CLOSED)
 
 
 @route("GET", "/api/chat/closed/{id}", OWNER)

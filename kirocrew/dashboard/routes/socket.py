@@ -1,18 +1,13 @@
 """The WebSocket of numbered events."""
 
-import asyncio
-import contextlib
-from collections.abc import Awaitable, Callable
-
 from aiohttp import WSMsgType, web
 from msgspec import Struct
 
 from kirocrew import apps
 from kirocrew.dashboard import feed
-from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.routes.slots import summaries
+from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import APPS, route
-
 from kirocrew.dashboard.serving.websocket import serve_socket
 
 
@@ -20,8 +15,6 @@ class Position(Struct):
     """`after` is the `n` of the last frame or snapshot that the client has."""
 
     after: int | None = None
-
-
 
 
 @route("GET", "/api/ws", APPS)

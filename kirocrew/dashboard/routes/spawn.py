@@ -7,11 +7,11 @@ from kirocrew import apps
 from kirocrew.callers import Caller
 from kirocrew.chat import slots
 from kirocrew.chat.events import ApprovalAsked, ApprovalResolved
-from kirocrew.chat.recall import clip
+from kirocrew.text import clip
 from kirocrew.crew import spawning, subagents
 from kirocrew.dashboard.chat_api import ownership
-from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.routes.slots import Page, Transcript, transcript
+from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import APPS, Ok, route
 from kirocrew.errors import Code
 from kirocrew.gateway import Gateway

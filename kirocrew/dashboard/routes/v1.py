@@ -13,9 +13,9 @@ from kirocrew.chat import slots, turns
 from kirocrew.chat.endings import Ending
 from kirocrew.chat.events import ApprovalAsked, RowAdded, RowChanged, TextStreamed, TurnEnded
 from kirocrew.chat.model import Role, Slot
+from kirocrew.dashboard.routes.completions import turn, wire
 from kirocrew.dashboard.serving import refusals
 from kirocrew.dashboard.serving.call import Call
-from kirocrew.dashboard.routes.completions import turn, wire
 from kirocrew.dashboard.serving.table import APPS, route
 from kirocrew.dashboard.serving.turn_stream import DONE, KEEPALIVE, TurnStream, open_sse, sse
 from kirocrew.errors import ApiError, Code

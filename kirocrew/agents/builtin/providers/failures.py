@@ -5,7 +5,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kirocrew.agents.builtin.text import clip, hide_key
+from kirocrew.agents.builtin.key_hiding import hide_key
+from kirocrew.text import clip_middle
 from kirocrew.agents.failure_kinds import STATUSES, Failure, FailureKind
 from kirocrew.settings import ModelSettings
 
@@ -68,7 +69,7 @@ class Explainer:
         while isinstance(error, dict) and (inner := error.get("error") or error.get("message")):
             error = inner
         message = MESSAGES[kind].format(url=self.url, model=self.model, set_up=SET_UP)
-        said = clip(hide_key(str(error or f"HTTP {status}"), self.key), 500)
+        said = clip_middle(hide_key(str(error or f"HTTP {status}"), self.key), 500)
         return Failure(kind, f"{message} It said: {said}", _retry_after(headers.get("retry-after", "")))
 
     def failed_in_stream(self, error: object) -> Failure:

@@ -11,7 +11,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from kirocrew.agents import acp
-from kirocrew.agents.builtin.text import HIDDEN_KEY
+from kirocrew.agents.builtin.key_hiding import HIDDEN_KEY
 from kirocrew.agents.builtin.tools.tool import Arguments, Plan
 from kirocrew.agents.builtin.tools.workspace import ToolError, Workspace
 

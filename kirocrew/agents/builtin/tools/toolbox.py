@@ -8,7 +8,8 @@ from kirocrew.agents import acp
 from kirocrew.agents.builtin.client import Client, new_call_id, output
 from kirocrew.agents.builtin.history import INTERRUPTED_CALL, Call, Result
 from kirocrew.agents.builtin.launch import Launch
-from kirocrew.agents.builtin.text import clip, hide_key
+from kirocrew.agents.builtin.key_hiding import hide_key
+from kirocrew.text import clip_middle
 from kirocrew.agents.builtin.tools.commands import Search, Shell
 from kirocrew.agents.builtin.tools.files import Edit, Read, Write
 from kirocrew.agents.builtin.tools.tool import Arguments, Plan, Tool
@@ -55,7 +56,7 @@ class Toolbox:
         except (ToolError, OSError, ValueError) as error:
             text = f"Error: {error}"
         finally:
-            text = clip(hide_key(text, self._key), self._limit) or "(no output)"
+            text = clip_middle(hide_key(text, self._key), self._limit) or "(no output)"
             result = Result(call.id, shown.title or "", text, failed)
             content = (shown.content or []) + output(text)
             self._client.update(acp.ToolCallUpdate(shown.tool_call_id, status=result.status, content=content))

@@ -66,7 +66,7 @@ def failure(outcome: Outcome, asked_approval: bool) -> ApiError:
     if outcome.ending is Ending.COMPLETED:
         hint = "a tool call needed an approval; name a chat in `slot` to answer those" if asked_approval else ""
         return ApiError(Code.EMPTY_REPLY, hint, headers=_NO_RETRY)
-    cause = f"{outcome.ending}: {WORDS[outcome.ending].cause} {outcome.detail}".strip()
+    cause = f"{outcome.ending}: {outcome}"
     return ApiError(_CODES.get(outcome.ending, Code.TURN_FAILED), cause, headers=_NO_RETRY)
 
 

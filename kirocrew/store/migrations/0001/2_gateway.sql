@@ -35,3 +35,7 @@ CREATE TABLE audit (
     slot   TEXT NOT NULL,
     detail TEXT NOT NULL
 ) STRICT;
+-- One index for each filter of the audit log.
+CREATE INDEX audit_events ON audit (event);
+CREATE INDEX audit_callers ON audit (caller);
+CREATE INDEX audit_slots ON audit (slot);

@@ -35,3 +35,12 @@ CREATE TABLE subagents (
 CREATE INDEX chat_subagents ON subagents (chat_id);
 CREATE INDEX owed_results ON subagents (owed_to) WHERE owed_to IS NOT NULL;
 CREATE INDEX running_subagents ON subagents (chat_id) WHERE state = 'running';
+
+-- A mate's agent, folder, instructions and approval mode are those of its standing chat, so the two cannot disagree.
+
+CREATE TABLE mates (
+    name           TEXT PRIMARY KEY COLLATE NOCASE,
+    slot_id        INTEGER NOT NULL UNIQUE REFERENCES slots,
+    description    TEXT NOT NULL,
+    accepts_agents INTEGER NOT NULL                -- other chats' agents may send it messages
+) STRICT;

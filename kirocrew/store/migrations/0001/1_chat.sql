@@ -30,6 +30,7 @@ CREATE TABLE slots (
     erased        INTEGER NOT NULL DEFAULT 0      -- out of sight, and being deleted a piece at a time
 ) STRICT;
 CREATE UNIQUE INDEX open_slot_names ON slots (name) WHERE closed_at IS NULL;
+CREATE INDEX slot_names ON slots (name);  -- An import looks among the closed ones too.
 CREATE UNIQUE INDEX linked_slots ON slots (session) WHERE session IS NOT NULL AND closed_at IS NULL;
 CREATE INDEX child_slots ON slots (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX working_children ON slots (parent_id) WHERE parent_id IS NOT NULL AND closed_at IS NULL;
@@ -101,6 +102,9 @@ CREATE TABLE notes (
 CREATE INDEX slot_notes ON notes (slot_id);
 CREATE INDEX live_notes ON notes (slot_id) WHERE context IN ('held', 'queued');
 CREATE INDEX held_notes ON notes (slot_id) WHERE visible = 'held';
+-- The context entries that wait and can run out of time. One that a turn carries no longer does.
+CREATE INDEX expiring_notes ON notes (expires_at)
+WHERE expires_at IS NOT NULL AND (context = 'held' OR (context = 'queued' AND turn_id IS NULL));
 
 -- Notes that got a row but no context entry, until a completed turn has told the agent of them.
 CREATE TABLE skipped_notes (
