@@ -52,13 +52,14 @@ class Code(enum.Enum):
     NON_FINITE_NUMBER = 400, N_("A number must be finite.")
     VALUE_OUT_OF_RANGE = 400, N_("A number is outside its range.")
     UNSUPPORTED_ATTACHMENT = 400, N_("Only UTF-8 text files and PNG, JPEG, GIF or WebP images can be attached.")
+    ATTACHMENTS_TOO_LARGE = 400, N_("One message takes 20 MB of files. Send some of them with another.")
     ATTACHMENT_NOT_FOUND = 404, N_("This chat has no such attachment.")
     NOTE_NOT_FOUND = 404, N_("This chat has no such note.")
     QUEUE_ITEM_NOT_FOUND = 404, N_("That message is no longer waiting.")
     CAPACITY_REACHED = 429, N_("This source already has 10 entries waiting for the agent.")
     CONTEXT_NOT_QUEUED = 429, N_("This chat already has 50 entries waiting for the agent.")
     DEFERRED_NOTES_FULL = 429, N_("10 notes are already waiting for this turn to end. Try again after it.")
-    QUEUE_FULL = 429, N_("100 messages are already waiting in this chat.")
+    QUEUE_FULL = 429, N_("100 messages, or 2 MB of them, are already waiting in this chat.")
 
     # Chats and turns
     UNKNOWN_AGENT = 400, N_("No agent has that name.")

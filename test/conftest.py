@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,9 @@ from support.crew import InProcess, OwnProcess
 from support.script import Script
 
 pytest_plugins = ["support.browser"]
+
+# A shell's background job ignores Ctrl-C, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,7 @@
 """Chats as files: JSON Lines that lose nothing, or Markdown to read."""
 
-from kirocrew.text import fenced
 import base64
 import io
-import re
 import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
@@ -11,10 +9,11 @@ from typing import Any, Literal
 import msgspec
 
 from kirocrew.chat import attachments, context, queue, rows, views
-from kirocrew.chat.model import Kind, Role, Row
+from kirocrew.chat.model import Role, Row
 from kirocrew.clock import iso
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Record, columns
+from kirocrew.text import fenced
 
 Format = Literal["jsonl", "md"]
 
@@ -28,6 +27,7 @@ class Chat(Record, frozen=True):
     agent: str
     folder: str
     pinned: bool
+    sealed: bool
     created_at: float
     closed_at: float | None
 
@@ -123,6 +123,7 @@ def _metadata(db: Db, chat: Chat) -> bytes:
             "agent": chat.agent,
             "folder": chat.folder,
             "pinned": chat.pinned,
+            "sealed": chat.sealed,
             "closed": chat.closed_at is not None,
             "queue": queued,
             "notes": waiting,
@@ -139,8 +140,6 @@ def _json_row(db: Db, row: Row) -> bytes:
     view = views.row(row)
     if "attachments" in view.meta:
         view.meta["attachments"] = _files(db, row.slot_id, row.meta)
-    if row.kind == Kind.NOTE and db.value("SELECT sealed FROM transcript WHERE id = ?", row.id):
-        view.meta["sealed"] = True
     return _line(view)
 
 

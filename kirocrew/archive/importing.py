@@ -92,6 +92,7 @@ def _take(there: Counter[int], entry: Entry) -> bool:
 def _same_chat(db: Db, key: str, transcript: Transcript, first: list[Entry]) -> tuple[SlotId | None, Counter[int]]:
     """The slot that these files came from or went into, and its rows. Another chat may have the same name."""
     marks = {_mark(entry.role, entry.at, entry.content) for entry in first}
+    dated = any(entry.at for entry in first)
     stem = key[: slots.MAX_NAME - 9]  # As `slots.free_name` renames it.
     candidates = db.run(
         "SELECT id, created_at, closed_at IS NULL AND name = ? AND app IS NULL AND memory_mode = ? FROM slots"
@@ -105,7 +106,11 @@ def _same_chat(db: Db, key: str, transcript: Transcript, first: list[Entry]) -> 
             _mark(*row) for row in db.run("SELECT role, at, content FROM transcript WHERE slot_id = ?", slot_id)
         )
         same_age = transcript.created_at is not None and iso(created_at) == iso(transcript.created_at)
-        if marks & there.keys() or (same_age and not (marks and there)):
+        # Without times, two chats can share a "hi". Then only one that begins with the other is the same.
+        same_rows = (
+            marks & there.keys() if dated else marks and there and (marks <= there.keys() or there.keys() <= marks)
+        )
+        if same_rows or (same_age and not (marks and there)):
             return slot_id, there
         if is_free_to_fill and not there:
             empty = slot_id
@@ -115,6 +120,8 @@ def _same_chat(db: Db, key: str, transcript: Transcript, first: list[Entry]) -> 
 def _open(tx: Tx, caller: Caller, slot_id: SlotId | None, key: str, transcript: Transcript, first: list[Entry]) -> Slot:
     about = transcript.metadata
     if slot_id is not None and (slot := slots.find(tx, slot_id)):
+        if about.sealed:
+            tx.update("slots", slot_id, sealed=True)
         return chats.reopen_slot(tx, caller, slot_id) if slot.closed_at is not None and not about.closed else slot
     # A file must not choose a folder, or name an agent, that this gateway could not use.
     agent = folder = ""
@@ -131,6 +138,7 @@ def _open(tx: Tx, caller: Caller, slot_id: SlotId | None, key: str, transcript: 
         folder=folder,
         memory_mode=about.memory_mode,
         pinned=about.pinned,
+        sealed=about.sealed,
         created_at=created_at,
         active_at=min(created_at, tx.now),
     )
@@ -146,11 +154,8 @@ def _append(tx: Tx, slot_id: SlotId, entries: list[Entry]) -> None:
     if turns.open_in(tx, slot_id):
         raise ApiError(Code.SLOT_RUNNING)
     tx.connection.executemany(
-        "INSERT INTO transcript (slot_id, role, kind, at, sealed, meta, content) VALUES (?, ?, ?, ?, ?, ?, ?)",
-        [
-            (slot_id, e.role, e.kind, e.at, e.sealed, to_json(_attach(tx, slot_id, e.meta, e.files)), e.content)
-            for e in entries
-        ],
+        "INSERT INTO transcript (slot_id, role, kind, at, meta, content) VALUES (?, ?, ?, ?, ?, ?)",
+        [(slot_id, e.role, e.kind, e.at, to_json(_attach(tx, slot_id, e.meta, e.files)), e.content) for e in entries],
     )
     said = [entry.content for entry in entries if entry.role in (Role.USER, Role.ASSISTANT) and entry.content]
     tx.run(

@@ -1,8 +1,8 @@
 """How long the tables that only grow are kept. Transcripts are not among them."""
 
-from kirocrew.channels.inbox import LOOK_BACK_SECONDS
 from typing import NamedTuple
 
+from kirocrew.channels.inbox import LOOK_BACK_SECONDS
 from kirocrew.gateway import Gateway
 from kirocrew.store import Db, Tx, to_json
 

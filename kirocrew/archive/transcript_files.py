@@ -17,7 +17,7 @@ from kirocrew.dashboard.chat_api import validators
 from kirocrew.errors import ApiError, Code
 from kirocrew.store import to_json
 
-MAX_LINE_BYTES = 100_000_000  # A message with all the images that it may have.
+MAX_LINE_BYTES = 100_000_000  # Of the first line too, which has every queued message's files.
 MAX_PROBLEMS_NAMED = 100
 MAX_WAITING_NOTES = 2000
 LATEST = 10**10  # The year 2286. A time outside 1970 to then is in another unit, or stands for "never".
@@ -47,7 +47,6 @@ _META_TYPES: dict[str, Any] = {
     **dict.fromkeys(("kind", "source", "sender", "status", "output", "detail", "advice", "context", "by"), str),
     **dict.fromkeys(("attempt", "limit", "window_minutes"), Annotated[int, Meta(ge=0, le=10**6)]),
     "retry_at": Annotated[float, Meta(ge=0, le=LATEST)],
-    "sealed": bool,
     "autoResume": _AutoResume,
     "attachments": list[File],
     "diffs": list[_Diff],
@@ -81,6 +80,7 @@ class Metadata(Struct):
     folder: str = ""
     memory_mode: MemoryMode = MemoryMode.PERSISTENT
     pinned: bool = False
+    sealed: bool = False
     closed: bool = False
     queue: Annotated[list[Queued], Meta(max_length=MAX_DEPTH)] = []
     notes: Annotated[list[WaitingNote], Meta(max_length=MAX_WAITING_NOTES)] = []
@@ -96,7 +96,6 @@ class Entry(Struct):
     meta: dict[str, Any]
     files: list[File]
     unfinished: bool
-    sealed: bool
     size: int
 
 
@@ -208,9 +207,9 @@ def _entry(fields: dict[str, Any], last_time: float, size: int) -> Entry:
 
     meta.pop("mid", None)
     kind = meta.pop("kind", Kind.NOTE if fields.get("cls") == "reconcile-note" else "")
-    unfinished, sealed = bool(meta.pop("unfinished", False)), meta.pop("sealed", False)
+    unfinished = bool(meta.pop("unfinished", False))
     if meta.get("status") in ("pending", "in_progress"):  # Nothing in a file still runs, or still waits for an answer.
         meta["status"] = "cancelled" if role == Role.PERMISSION else "unknown"
     files = msgspec.convert(meta.pop("attachments", []), list[File])
     text = content if isinstance(content, str) else "" if content is None else to_json(content)
-    return Entry(role, str(kind), text, last_time if at is None else at, meta, files, unfinished, sealed, size)
+    return Entry(role, str(kind), text, last_time if at is None else at, meta, files, unfinished, size)

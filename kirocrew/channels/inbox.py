@@ -17,7 +17,7 @@ LOOK_BACK_SECONDS = 7 * 24 * 3600
 
 PAIRED = "You are paired. Write to me here, or mention me in a channel. `!help` lists the commands."
 NOT_PAIRED = "That code is wrong or has expired. Get a new one in the dashboard, under Settings, Channels."
-OVERTAKEN = "This chat was stopped in the dashboard after you wrote that. Send `!resume` to go on."
+OVERTAKEN = "This chat was stopped after you wrote that. Send `!resume` to go on."
 
 
 class Fetched(Struct, frozen=True):
@@ -77,6 +77,15 @@ def receive(tx: Tx, fetched: Fetched) -> None:
         _send(tx, fetched, message.text)
     else:
         outbox.add(tx, thread, commands.HELP)
+
+
+def stop_ahead(tx: Tx, fetched: Fetched) -> None:
+    """A `!stop` that cannot wait its turn. It comes again then, since those before it may link another chat."""
+    message = fetched.message
+    slot = slots.linked_to(tx, message.thread.session)
+    if slot and is_allowed(tx.settings, message.thread.platform, message.user) and not is_seen(tx, message):
+        chats.stop_slot(tx, fetched.caller, slot.id)
+        stops.record(tx, slot.id, message.at)
 
 
 def _send(tx: Tx, fetched: Fetched, text: str) -> None:

@@ -98,7 +98,7 @@ def _linked(tx: Tx, event: events.SlotLinked) -> None:
     thread = _thread(tx, slot.id)
     if thread is None:
         return
-    if recent := recall.newest(tx, slot.id, RECAP_ROWS):
+    if recent := recall.recap(tx, slot.id, RECAP_ROWS):
         text = wording.recap(slot.title or slot.name, [row for row in recent if not row.unfinished])
         outbox.add(tx, thread, text, slot.id)
     if turn := turns.open_in(tx, slot.id):

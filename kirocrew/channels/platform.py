@@ -64,9 +64,13 @@ class Heartbeat(Struct, frozen=True):
     pass
 
 
+async def _no_acknowledgement() -> None:
+    pass
+
+
 class Delivery(Struct, frozen=True):
     item: Incoming | Press
-    acknowledge: Callable[[], Awaitable[object]] | None = None
+    acknowledge: Callable[[], Awaitable[object]] = _no_acknowledgement
 
 
 Signal = Ready | Heartbeat | Delivery

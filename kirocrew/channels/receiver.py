@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable
 from typing import assert_never
 
-from kirocrew.channels import inbox, pairing, threads
+from kirocrew.channels import commands, inbox, pairing, threads
 from kirocrew.channels.catalog import settings_of
 from kirocrew.channels.failures import Refused, Unreachable
 from kirocrew.channels.platform import Delivery, File, Heartbeat, Incoming, Platform, Press, Ready, Signal
@@ -26,7 +26,9 @@ class Receiver:
         self._gateway, self._name, self._platform = gateway, name, platform
         self._messages: asyncio.Queue[Delivery | float] = asyncio.Queue(MAX_WAITING)
         """A number is a time before which every message is ahead of it in this queue."""
-        self._presses: asyncio.Queue[Delivery | float] = asyncio.Queue(MAX_WAITING)
+        self._urgent: asyncio.Queue[Delivery] = asyncio.Queue(MAX_WAITING)
+        """Presses, and each `!stop` that is also in the other queue, behind a download."""
+        self._downloads_ahead = 0
         self._heard = asyncio.Event()
         self._heard_at = gateway.clock.now()
         self._names: dict[str, str] = {}
@@ -41,12 +43,12 @@ class Receiver:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._listen())
             tasks.create_task(self._watch_heartbeat())
-            tasks.create_task(self._work_through(self._presses))
+            tasks.create_task(self._work_through_urgent())
             await self.ready.wait()
             await self._catch_up()
             caught_up()
             tasks.create_task(self._mark_progress())
-            await self._work_through(self._messages)
+            await self._work_through_messages()
 
     async def _listen(self) -> None:
         try:
@@ -61,8 +63,13 @@ class Receiver:
         match signal:
             case Ready():
                 self.ready.set()
+            case Delivery(item=Incoming() as message):
+                self._messages.put_nowait(signal)
+                if self._downloads_ahead and (command := commands.parse(message.text)) and command.name == "stop":
+                    self._urgent.put_nowait(signal)
+                self._downloads_ahead += len(message.files)
             case Delivery():
-                (self._presses if isinstance(signal.item, Press) else self._messages).put_nowait(signal)
+                self._urgent.put_nowait(signal)
             case Heartbeat():
                 pass
             case _:
@@ -90,18 +97,26 @@ class Receiver:
         await self._take(sorted(missed, key=lambda message: (message.at, message.id)))
         await gateway.store.insist(inbox.advance, self._name, now - CLOCK_SKEW_SECONDS)
 
-    async def _work_through(self, queue: asyncio.Queue[Delivery | float]) -> None:
+    async def _work_through_urgent(self) -> None:
         while True:
-            delivery = await queue.get()
-            if not isinstance(delivery, Delivery):
-                await self._gateway.store.insist(inbox.advance, self._name, delivery)
-                continue
-            if isinstance(item := delivery.item, Press):
-                await self._gateway.store.insist(inbox.press, self._name, item, await self._name_of(item.user))
-            else:
-                await self._take([item])
-            if delivery.acknowledge:
+            delivery = await self._urgent.get()
+            item, insist = delivery.item, self._gateway.store.insist
+            if isinstance(item, Press):
+                await insist(inbox.press, self._name, item, await self._name_of(item.user))
                 await delivery.acknowledge()
+            else:
+                await insist(inbox.stop_ahead, inbox.Fetched(item, await self._name_of(item.user)))
+
+    async def _work_through_messages(self) -> None:
+        while True:
+            delivery = await self._messages.get()
+            if isinstance(delivery, Delivery):
+                assert isinstance(delivery.item, Incoming)
+                await self._take([delivery.item])
+                self._downloads_ahead -= len(delivery.item.files)
+                await delivery.acknowledge()
+            else:
+                await self._gateway.store.insist(inbox.advance, self._name, delivery)
 
     async def _take(self, messages: list[Incoming]) -> None:
         """They take effect together, so that a request that a `!stop` followed is stopped before an agent has it."""

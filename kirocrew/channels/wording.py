@@ -8,11 +8,10 @@ from msgspec.structs import replace
 from kirocrew.callers import CallerKind
 from kirocrew.channels.catalog import PLATFORMS
 from kirocrew.channels.splitting import FENCE
-from kirocrew.text import fenced
 from kirocrew.chat.model import Kind, Role, Row
 from kirocrew.chat.notifications import Notification
-from kirocrew.text import clip
 from kirocrew.redaction import redact
+from kirocrew.text import clip, fenced
 
 RECAP_CHARACTERS = 400
 MAX_SHOWN_INPUT = 6000

@@ -11,6 +11,7 @@ from kirocrew.store import Db, Record, Tx
 MAX_IMAGE_BYTES = 5_000_000  # The most that Anthropic's API takes.
 MAX_TEXT_BYTES = 500_000
 MAX_PER_MESSAGE = 10
+MAX_BYTES_PER_MESSAGE = 20_000_000  # In base64 they must fit one line of ACP, and one request to a provider.
 TEXT = "text/plain"
 
 _IMAGES = {
@@ -46,11 +47,18 @@ def add(tx: Tx, slot_id: SlotId, name: str, data: bytes) -> Attachment:
     return Attachment(str(tx.insert("attachments", slot_id=slot_id, name=name, mime=mime, data=data)), name, mime)
 
 
-def describe(db: Db, slot_id: SlotId, attachment_id: str) -> Attachment:
-    found = db.run("SELECT name, mime FROM attachments WHERE id = ? AND slot_id = ?", attachment_id, slot_id).fetchall()
-    if not found:
-        raise ApiError(Code.ATTACHMENT_NOT_FOUND, attachment_id)
-    return Attachment(attachment_id, *found[0])
+def for_message(db: Db, slot_id: SlotId, ids: list[str]) -> list[Attachment]:
+    described, total = [], 0
+    for attachment_id in ids:
+        sql = "SELECT name, mime, length(data) FROM attachments WHERE id = ? AND slot_id = ?"
+        if not (found := db.run(sql, attachment_id, slot_id).fetchall()):
+            raise ApiError(Code.ATTACHMENT_NOT_FOUND, attachment_id)
+        name, mime, size = found[0]
+        described.append(Attachment(attachment_id, name, mime))
+        total += size
+    if total > MAX_BYTES_PER_MESSAGE:
+        raise ApiError(Code.ATTACHMENTS_TOO_LARGE)
+    return described
 
 
 def read(db: Db, slot_id: SlotId, attachment_id: str) -> File:

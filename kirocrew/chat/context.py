@@ -27,6 +27,7 @@ class Entry(Struct, frozen=True):
 class Stored(Record, frozen=True):
     id: NoteId
     source: str
+    app: str | None
     visible: str
     context: str
     turn_id: TurnId | None

@@ -72,20 +72,18 @@ def flush(tx: Tx, slot: Slot) -> None:
 
 def leave_session(tx: Tx, slot: Slot, caller: Caller) -> None:
     """Keeps what was meant for the slot's old session out of its new one."""
-    dropped = tx.run(
-        "UPDATE notes SET visible = iif(visible = 'held', 'dropped', visible), context = 'dropped', content = ''"
-        " WHERE slot_id = ? AND (visible = 'held' OR (app IS NOT NULL AND context = 'queued'))"
-        " RETURNING id, source, row_id",
-        slot.id,
-    ).fetchall()
-    for note_id, source, row_id in dropped:
-        audit.record(tx, "app_isolation", caller, slot.name, outcome="dropped", note=str(note_id), source=source)
-        context.show_state(tx, slot, row_id, "dropped")
+    for note in context.waiting(tx, slot.id):
+        if note.visible == "held" or note.app is not None:
+            visible = "dropped" if note.visible == "held" else note.visible
+            tx.update("notes", note.id, visible=visible, context="dropped", content="")
+            audit.record(
+                tx, "app_isolation", caller, slot.name, outcome="dropped", note=str(note.id), source=note.source
+            )
+            context.show_state(tx, slot, note.row_id, "dropped")
     tx.touch(WaitingChanged(slot.id))
     if slot.app:
         tx.run("DELETE FROM skipped_notes WHERE slot_id = ?", slot.id)
-        by_an_app = "kind = 'note' AND json_extract(meta, '$.app') IS NOT NULL"
-        tx.run(f"UPDATE transcript SET sealed = 1 WHERE slot_id = ? AND {by_an_app}", slot.id)
+        tx.update("slots", slot.id, sealed=True)
 
 
 def _held_for_this_turn(db: Db, slot: Slot) -> int:

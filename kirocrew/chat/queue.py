@@ -12,10 +12,16 @@ from kirocrew.ids import SlotId
 from kirocrew.store import Db, Tx, to_json
 
 MAX_DEPTH = 100
+MAX_BYTES = 2_000_000  # Clients are sent the whole queue whenever it changes.
 
 
 def depth(db: Db, slot_id: SlotId) -> int:
     return int(db.value("SELECT count(*) FROM queue WHERE slot_id = ?", slot_id))
+
+
+def is_full(db: Db, slot_id: SlotId) -> bool:
+    sql = "SELECT count(*) >= ? OR total(length(CAST(message AS BLOB))) >= ? FROM queue WHERE slot_id = ?"
+    return bool(db.value(sql, MAX_DEPTH, MAX_BYTES, slot_id))
 
 
 def waiting(db: Db, slot_id: SlotId, limit: int = MAX_DEPTH) -> dict[int, Message]:
@@ -24,7 +30,7 @@ def waiting(db: Db, slot_id: SlotId, limit: int = MAX_DEPTH) -> dict[int, Messag
 
 
 def push(tx: Tx, slot_id: SlotId, message: Message) -> int:
-    if depth(tx, slot_id) >= MAX_DEPTH:
+    if is_full(tx, slot_id):
         raise ApiError(Code.QUEUE_FULL)
     _changed(tx, slot_id)
     return tx.insert("queue", slot_id=slot_id, message=to_json(message))
@@ -38,6 +44,8 @@ def pop(tx: Tx, slot_id: SlotId) -> Message | None:
 def edit(tx: Tx, slot: Slot, item_id: int, content: str, editor: Caller) -> None:
     """It becomes the editor's message, with the editor's rights. A job that sent it can no longer withdraw it."""
     old = _take(tx, slot.id, item_id)
+    if len(content) > len(old.content) and is_full(tx, slot.id):
+        raise ApiError(Code.QUEUE_FULL)
     if old.terms.job:
         tx.emit(MessageUnqueued(slot, old.terms.job))
     origin = Origin.PERSON if editor.is_person else Origin.PROGRAM

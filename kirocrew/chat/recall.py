@@ -1,12 +1,12 @@
 """Which rows an agent is told of when it has no memory of them. Every reader of history chooses its rows here."""
 
-from kirocrew.text import clip, TRUNCATED
 from msgspec.structs import replace
 
 from kirocrew.chat import rows
 from kirocrew.chat.model import Role, Row
 from kirocrew.ids import SlotId
 from kirocrew.store import Db
+from kirocrew.text import TRUNCATED, clip
 
 BUDGET = 80_000
 MAX_INJECT_CHARACTERS = 2000
@@ -15,15 +15,20 @@ MAX_SUMMARY_CHARACTERS = 20_000
 SUMMARISED_ROWS = 100
 
 CONVERSATION = "role IN ('user', 'assistant')"
-INJECTED = "role = 'inject' AND NOT sealed"
+_SEALED = "(SELECT sealed FROM slots WHERE slots.id = slot_id) AND json_extract(meta, '$.app') IS NOT NULL"
+INJECTED = f"role = 'inject' AND NOT ({_SEALED})"
 RECALLED = f"({CONVERSATION} OR {INJECTED})"
 
 _MAX_REPLAYED_ROWS = 2000
+_RECAP_REACH = 2000  # In rows. A recap is made in a transition, and no index finds inject rows.
 
 
-def newest(db: Db, slot_id: SlotId, limit: int, before: int = rows.NEWEST, after: int = 0) -> list[Row]:
+def recap(db: Db, slot_id: SlotId, limit: int) -> list[Row]:
     """Up to `limit` conversation rows and, counted apart, as many inject rows, clipped. Oldest first."""
-    found = _newest(db, slot_id, CONVERSATION, limit, before, after) + _injected(db, slot_id, limit, before, after)
+    sql = "SELECT id FROM transcript WHERE slot_id = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
+    out_of_reach = db.value(sql, slot_id, _RECAP_REACH) or 0
+    found = _newest(db, slot_id, CONVERSATION, limit, rows.NEWEST, 0)
+    found += _injected(db, slot_id, limit, rows.NEWEST, out_of_reach)
     return sorted(found, key=lambda row: row.id)
 
 

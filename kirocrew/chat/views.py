@@ -8,10 +8,10 @@ from msgspec import Struct
 from kirocrew.chat import context, queue
 from kirocrew.chat.endings import CHOSEN, Ending
 from kirocrew.chat.model import Kind, MemoryMode, Mode, Role, Row
-from kirocrew.text import clip
 from kirocrew.clock import iso
 from kirocrew.ids import SlotId
 from kirocrew.store import Db
+from kirocrew.text import clip
 
 WAITING_PREVIEW = 2000
 

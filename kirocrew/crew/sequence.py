@@ -8,10 +8,9 @@ After every transition:
 At the spend cap a turn closes as it opens, which re-enters these functions. So each reads afresh, and opens last.
 """
 
-from kirocrew.text import clip_start
 from kirocrew.callers import GATEWAY
 from kirocrew.chat import armed, notes, notifications, queue, slots, turns
-from kirocrew.chat.endings import CHOSEN, WORDS, Ending, Outcome, resumes
+from kirocrew.chat.endings import CHOSEN, Ending, Outcome, resumes
 from kirocrew.chat.events import ResumeDropped, SlotClosed, SlotLinked, SlotStopped, TurnEnded, TurnOpened
 from kirocrew.chat.model import Slot, Turn
 from kirocrew.chat.origins import RIGHTS
@@ -22,6 +21,7 @@ from kirocrew.errors import N_
 from kirocrew.events import Events
 from kirocrew.ids import SlotId
 from kirocrew.store import Tx
+from kirocrew.text import clip_start
 
 PLAN_FINISHED = N_("The plan is finished.")
 STAGE_FAILED = N_("A stage of the plan did not finish. Press Resume to go on.")

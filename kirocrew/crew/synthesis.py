@@ -1,16 +1,15 @@
 """Gives a parent its sub-agents' results: in a synthesis turn or, where none could finish, with its next message."""
 
-from kirocrew.text import clip_start
 from kirocrew.callers import GATEWAY
 from kirocrew.chat import approvals, context
 from kirocrew.chat.model import Slot, Terms, Turn
-from kirocrew.text import clip
 from kirocrew.crew import subagents
 from kirocrew.crew.subagents import State, Subagent
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_runner.frames import defuse, frame
 from kirocrew.events import Event
 from kirocrew.store import Tx
+from kirocrew.text import clip, clip_start
 
 MAX_CHARACTERS = 60_000
 MAX_TASK_SHOWN = 200

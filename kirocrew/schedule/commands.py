@@ -1,6 +1,5 @@
 """Runs a job's command under an agent's keeper, so that nothing it starts outlives the run or the gateway."""
 
-from kirocrew.chat import slots
 import asyncio
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from msgspec import Struct
 
 from kirocrew.agents import catalog
 from kirocrew.agents.process import AgentProcess
+from kirocrew.chat import slots
 from kirocrew.gateway import Gateway
 from kirocrew.redaction import redact
 from kirocrew.schedule.history import MAX_OUTPUT, Reason, Status

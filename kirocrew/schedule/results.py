@@ -1,7 +1,6 @@
 """Delivers a run's result to a chat as a note. What cannot be delivered waits, or the owner is told."""
 
 from kirocrew.chat import notifications, slots
-from kirocrew.text import clip
 from kirocrew.dashboard import chat_handlers
 from kirocrew.dashboard.chat_api.validators import MAX_NOTE, MAX_SOURCE
 from kirocrew.errors import N_, ApiError, Code
@@ -10,6 +9,7 @@ from kirocrew.schedule import chats, history, jobs
 from kirocrew.schedule.history import Delivery, Run
 from kirocrew.schedule.jobs import Job
 from kirocrew.store import Db, Tx
+from kirocrew.text import clip
 
 MAX_WAITING_PER_JOB = 50
 MAX_IN_NOTIFICATION = 500

@@ -1,11 +1,9 @@
 """A run from its start to its end. A message goes through the chat's own rules; there is no turn loop here."""
 
-from kirocrew.chat import notifications
 from kirocrew import apps
-from kirocrew.chat import armed, queue, slots, turns
+from kirocrew.chat import armed, notifications, queue, slots, turns
 from kirocrew.chat.endings import Ending
 from kirocrew.chat.model import Mode, Slot, Terms
-from kirocrew.text import clip
 from kirocrew.crew import subagents
 from kirocrew.dashboard import chat_handlers
 from kirocrew.errors import N_
@@ -14,6 +12,7 @@ from kirocrew.schedule import chats, history, jobs, results
 from kirocrew.schedule.history import Cause, Reason, Run, RunId, Status
 from kirocrew.schedule.jobs import Job
 from kirocrew.store import Db, Tx
+from kirocrew.text import clip
 
 FIRED_AT_ONCE = 10  # A transition runs on the event loop.
 LATE_SECONDS = 60
@@ -65,7 +64,7 @@ def start(tx: Tx, job: Job, cause: Cause, due_at: float) -> Run:
         return end(tx, _begin(tx, job, cause, due_at, Status.RUNNING), Status.ERROR, Reason.CHAT_GONE)
     if slot.stopped:
         return _skip(tx, job, cause, due_at, Reason.CHAT_STOPPED)
-    if queue.depth(tx, slot.id) >= queue.MAX_DEPTH:
+    if queue.is_full(tx, slot.id):
         return _skip(tx, job, cause, due_at, Reason.QUEUE_FULL)
     run = _begin(tx, job, cause, due_at, Status.QUEUED, slot_id=slot.id)
     terms = Terms(run.tag, _mode(tx, job, slot), job.time_limit)

@@ -1,6 +1,5 @@
 """The tool with which an agent searches and reads the earlier rows of its own chat."""
 
-from kirocrew.text import clip
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -14,6 +13,7 @@ from kirocrew.dashboard.chat_api import ownership, validators
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
 from kirocrew.store import Db
+from kirocrew.text import clip
 from kirocrew.tools.table import own_slot, tool
 
 EXCERPT = 2000

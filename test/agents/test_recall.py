@@ -64,7 +64,7 @@ async def test_a_long_opening_request_is_clipped_only_to_leave_room(crew, later,
 async def test_readers_bounded_by_rows_count_notes_apart(crew):
     slot_id = await with_history(crew, *exchanges(70, 1), *[("inject", "note")] * 150)
     db = crew.gateway.db
-    recap, summarised = recall.newest(db, slot_id, 20), recall.to_summarise(db, slot_id, rows.NEWEST, recall.BUDGET)
+    recap, summarised = recall.recap(db, slot_id, 20), recall.to_summarise(db, slot_id, rows.NEWEST, recall.BUDGET)
     assert [row.role == "inject" for row in recap] == [False] * 20 + [True] * 20
     assert [row.role == "inject" for row in summarised] == [False] * 101 + [True] * 100
 

@@ -219,3 +219,13 @@ async def test_an_apps_note_that_a_link_kept_from_the_agent_stays_so_after_an_im
     await cli("import", tmp_path / "dashboard_main.jsonl")
     assert (await crew.chat("go on"))[0]["content"] == "from the app"
     assert script.prompts == ["go on"]
+
+
+async def test_two_chats_without_times_that_share_a_name_and_a_greeting_stay_apart(crew, cli, tmp_path):
+    for folder, answer in ("a", "apples"), ("b", "pears"), ("a", "apples"):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        said = {"role": "user", "content": "hi"}, {"role": "assistant", "content": answer}
+        (tmp_path / folder / "chat.jsonl").write_text(lines(*said))
+        assert (await cli("import", tmp_path / folder))[0] == 0
+    chats = [await crew.rows(chat["key"]) for chat in await crew.ok("GET", "/api/chat/slots")]
+    assert sorted([row["content"] for row in rows] for rows in chats) == [["hi", "apples"], ["hi", "pears"]]

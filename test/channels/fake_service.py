@@ -39,6 +39,8 @@ class FakeService:
     def __init__(self, now=time.time):
         self.now = now
         self.messages, self.files, self.sockets = [], {}, []
+        self.serving_files = asyncio.Event()
+        self.serving_files.set()
         self.pings, self.unfurls, self.violations = [], [], []
         self.limited = self.connections = 0
         self.down = False
@@ -155,6 +157,7 @@ class FakeService:
             await self.slow_history.wait()
 
     async def file(self, request):
+        await self.serving_files.wait()
         data = self.files[request.match_info["id"]]
         return web.Response(status=404) if data is None else web.Response(body=data)
 

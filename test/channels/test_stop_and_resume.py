@@ -148,7 +148,7 @@ async def test_what_was_typed_before_a_stop_in_the_dashboard_and_arrives_after_i
     await drained(fake)
     summary = await crew.summary(slot)
     assert (summary["state"], summary["queue_depth"]) == ("stopped", 1)
-    assert sum("stopped in the dashboard" in text for text in fake.texts()) == 2
+    assert sum("stopped after you wrote" in text for text in fake.texts()) == 2
     await fake.say("!resume")
     assert (await crew.prompts(3))[-1].endswith("one more thing")
 
@@ -169,3 +169,18 @@ async def test_a_stop_typed_while_the_gateway_was_down_comes_before_a_cron_run(c
     fake.slow_history.set()
     await job.ended()
     assert script.prompts == ["another chat works meanwhile"]
+
+
+async def test_stop_does_not_wait_for_an_earlier_download_and_that_message_does_not_undo_it(crew, fake, script):
+    script.then({"wait": "never"})
+    await fake.say("work")
+    await crew.prompts(1)
+    slot = await only_chat(crew, fake)
+    fake.serving_files.clear()
+    await fake.say("and this", files={"list.txt": b"buy milk"})
+    await fake.say("!stop")
+    await crew.reaches("stopped", slot=slot)
+    fake.serving_files.set()
+    await fake.post("Nothing runs here")
+    assert [each["content"] for each in (await crew.read(slot))["queue"]] == ["and this"]
+    assert len(script.prompts) == 1

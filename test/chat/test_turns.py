@@ -265,3 +265,25 @@ async def test_resume_is_refused_by_code_while_it_cannot_be(crew, script):
     script.open("go")
     await crew.reaches("needs_approval")
     assert (await crew.act("continue")).refusal == (409, "slot_approval_pending")
+
+
+async def test_a_queue_takes_2_mb_by_sending_or_by_editing_and_loses_nothing_to_a_refusal(crew, script):
+    script.then({"wait": "never"})
+    await crew.send("work")
+    short = await crew.send("short")
+    for _ in range(10):
+        await crew.send("x" * 200_000)
+    assert (await crew.request("POST", "/api/chat", {"message": "more", "slot": "main"})).refusal == (429, "queue_full")
+    path = f"/api/chat/slots/main/queue/{short['id']}"
+    assert (await crew.request("PATCH", path, {"content": "x" * 200_000})).refusal == (429, "queue_full")
+    assert [len(each["content"]) for each in (await crew.read())["queue"]] == [5, *[200_000] * 10]
+    await crew.ok("PATCH", path, {"content": "tiny"})
+
+
+async def test_a_message_takes_20_mb_of_files(crew, script):
+    await crew.create()
+    image = b"\x89PNG\r\n\x1a\n".ljust(5_000_000)
+    ids = [(await crew.ok("POST", "/api/chat/slots/main/attachments", each))["id"] for each in [*[image] * 4, b"x"]]
+    refused = await crew.request("POST", "/api/chat", {"message": "look", "slot": "main", "attachments": ids})
+    assert refused.refusal == (400, "attachments_too_large")
+    assert [row["content"] for row in await crew.chat("look", attachments=ids[:4])] == ["look", "ok"]

@@ -111,7 +111,7 @@ class Rig:
         before_the_crash = []
 
         def power_off(tx):
-            shutil.copytree(old.home.path, new.path, ignore=shutil.ignore_patterns("*-shm"))
+            shutil.copytree(old.home.path, new.path, ignore=shutil.ignore_patterns("*-shm", "search"))
             before_the_crash.extend(self._heard)
 
         self.batch.append(Request(power_off, None))

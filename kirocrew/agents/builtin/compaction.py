@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 
 from kirocrew.agents.builtin.history import CHARACTERS_PER_TOKEN, Assistant, Message, Result, User, estimated_tokens
 from kirocrew.agents.builtin.providers.model import Question
-from kirocrew.text import clip_middle
 from kirocrew.agents.failure_kinds import Failure, FailureKind
+from kirocrew.text import clip_middle
 
 FULL = 0.75
 """The share of the context that a history may take. The rest is left for the reply."""
@@ -50,7 +50,9 @@ def _render(message: Message) -> str:
         case User():
             return f"User: {message.text}" + " [image]" * len(message.images)
         case Assistant():
-            calls = (f"\nCalled {call.name}: {clip_middle(str(call.arguments), TOOL_CHARACTERS)}" for call in message.calls)
+            calls = (
+                f"\nCalled {call.name}: {clip_middle(str(call.arguments), TOOL_CHARACTERS)}" for call in message.calls
+            )
             return f"Assistant: {message.text}{''.join(calls)}"
         case Result():
             return f"Tool result: {clip_middle(message.text, TOOL_CHARACTERS)}"

@@ -2,9 +2,9 @@
 
 import sys
 
-from kirocrew.text import clip_middle
 from kirocrew.agents.builtin.tools.files import read_text
 from kirocrew.agents.builtin.tools.workspace import ToolError, Workspace
+from kirocrew.text import clip_middle
 
 MAX_GUIDE_CHARACTERS = 64_000
 
@@ -24,4 +24,6 @@ def instructions(workspace: Workspace, context_tokens: int) -> str:
         guide = read_text(workspace.resolve("AGENTS.md"))
     except (ToolError, OSError) as error:
         return f"{prompt}\n\nTell the user that the folder's AGENTS.md could not be read: {error}"
-    return f"{prompt}\n\nThe folder's AGENTS.md says:\n\n{clip_middle(guide, min(MAX_GUIDE_CHARACTERS, context_tokens))}"
+    return (
+        f"{prompt}\n\nThe folder's AGENTS.md says:\n\n{clip_middle(guide, min(MAX_GUIDE_CHARACTERS, context_tokens))}"
+    )

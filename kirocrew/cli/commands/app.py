@@ -1,7 +1,6 @@
 """`kirocrew app`: add, list and shut out apps."""
 
 import sys
-import urllib.parse
 from pathlib import Path
 from typing import Any
 

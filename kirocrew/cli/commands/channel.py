@@ -3,7 +3,6 @@
 import sys
 import time
 from typing import Any
-from urllib.parse import quote
 
 import click
 

@@ -1,7 +1,6 @@
 """`kirocrew mate`: named profiles with a standing chat."""
 
 from typing import Any, TextIO
-from urllib.parse import quote
 
 import click
 
@@ -22,7 +21,9 @@ _profile_options = together(
 
 
 def _call(method: str, name: str | None = None, body: object = None) -> Any:
-    return connection.call(method, "/api/mates" if name is None else f"/api/mates/{connection.quoted(name)}", body, even_if_stopped=True)
+    return connection.call(
+        method, "/api/mates" if name is None else f"/api/mates/{connection.quoted(name)}", body, even_if_stopped=True
+    )
 
 
 def _save(method: str, path: str | None, /, as_json: bool, instructions_file: TextIO | None, **fields: object) -> None:

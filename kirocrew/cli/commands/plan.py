@@ -47,7 +47,10 @@ def _add_action(name: str, summary: str, even_if_stopped: bool = False) -> None:
     @click.argument("chat")
     @output.json_option
     def act(chat: str, as_json: bool) -> None:
-        _show(connection.call("POST", f"{connection.slot_path(chat)}/plan/{name}", even_if_stopped=even_if_stopped), as_json)
+        _show(
+            connection.call("POST", f"{connection.slot_path(chat)}/plan/{name}", even_if_stopped=even_if_stopped),
+            as_json,
+        )
 
 
 _add_action("start", "Start the plan that the agent proposed.")

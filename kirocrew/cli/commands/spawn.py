@@ -1,7 +1,6 @@
 """`kirocrew spawn`: start, read and cancel sub-agents."""
 
 import time
-import urllib.parse
 from typing import Any
 
 import click
@@ -59,7 +58,9 @@ def list_(chat: str, as_json: bool) -> None:
 @output.json_option
 def show(subagent_id: int, transcript: bool, as_json: bool) -> None:
     """Show a sub-agent's state and result."""
-    answer = connection.call("GET", f"/api/spawn/{subagent_id}{'/transcript' if transcript else ''}", even_if_stopped=True)
+    answer = connection.call(
+        "GET", f"/api/spawn/{subagent_id}{'/transcript' if transcript else ''}", even_if_stopped=True
+    )
     if as_json:
         output.print_json(answer)
     elif transcript:

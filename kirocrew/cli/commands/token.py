@@ -16,5 +16,7 @@ def command(api: bool, chat: str | None, label: str | None) -> None:
             raise click.UsageError("Choose --api or --note.")
         click.echo(connection.call("POST", f"{connection.slot_path(chat)}/note-token", {"label": label})["curl"])
         return
-    token = connection.call("POST", "/api/tokens", {"kind": "api" if api else "link", "label": label}, even_if_stopped=api)
+    token = connection.call(
+        "POST", "/api/tokens", {"kind": "api" if api else "link", "label": label}, even_if_stopped=api
+    )
     click.echo(token["token" if api else "url"])

@@ -75,7 +75,7 @@ def send_to_slot(
     """`meta` goes on the message's row, beside `sender`."""
     slot = ownership.by_id(tx, caller, slot_id)
     if attachment_ids:
-        meta["attachments"] = msgspec.to_builtins([attachments.describe(tx, slot.id, each) for each in attachment_ids])
+        meta["attachments"] = msgspec.to_builtins(attachments.for_message(tx, slot.id, attachment_ids))
     origin = Origin.PERSON if caller.is_person else Origin.PROGRAM
     message = Message(content, origin, meta={"sender": str(caller), **meta}, terms=terms)
     if RIGHTS[origin].resets_budget:

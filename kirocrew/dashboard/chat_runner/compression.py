@@ -1,12 +1,12 @@
 """Compress: a session of its own summarises the history, and the summary stands in for it from then on."""
 
-from kirocrew.text import clip
 from kirocrew.agents import acp
 from kirocrew.chat import recall, rows, slots, turns
 from kirocrew.chat.model import Kind, Role, Slot, Turn
 from kirocrew.dashboard.chat_runner.frames import history
 from kirocrew.redaction import redact
 from kirocrew.store import Db, Tx
+from kirocrew.text import clip
 
 SMALLEST_INPUT = 1000
 
@@ -41,9 +41,9 @@ def is_due(db: Db, turn: Turn) -> bool:
     return bool(db.value(sql, turn.slot_id, turn.request_row, Kind.COMPRESS, Kind.SUMMARY) == Kind.COMPRESS)
 
 
-def request(db: Db, turn: Turn, budget: int) -> tuple[list[acp.Content], int]:
+def request(db: Db, slot: Slot, turn: Turn, budget: int) -> tuple[list[acp.Content], int]:
     """The prompt that asks for a summary, and how much of the budget it used."""
-    recalled = recall.to_summarise(db, turn.slot_id, turn.opening_row, budget)
+    recalled = recall.to_summarise(db, slot.id, turn.opening_row, budget)
     instruction = _INSTRUCTION.format(words=max(budget // 50, 100))
     prompt = acp.Content("text", "\n\n".join([*history(recalled), instruction]))
     return [prompt], sum(len(row.content) for row in recalled)

@@ -1,6 +1,5 @@
 """Builds a turn's prompt from its id: the rows before its opening row, and the context that it claimed."""
 
-from kirocrew.text import clip, clip_start
 import base64
 
 from kirocrew.agents import acp
@@ -9,6 +8,7 @@ from kirocrew.chat.model import Role, Row, Slot, Turn
 from kirocrew.chat.origins import RIGHTS
 from kirocrew.dashboard.chat_runner.frames import defuse, frame, history, quoted
 from kirocrew.store import Db, to_json
+from kirocrew.text import clip, clip_start
 
 MAX_ANSWER_SO_FAR = 40_000
 MAX_SUMMARISED_ANSWER = 2000

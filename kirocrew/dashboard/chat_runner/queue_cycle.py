@@ -7,11 +7,11 @@ from kirocrew.chat.endings import CHOSEN, WORDS, Ending, Outcome
 from kirocrew.chat.events import TurnEnded, TurnOpened
 from kirocrew.chat.model import Message, Role, Slot, Turn
 from kirocrew.chat.origins import RIGHTS, Origin
-from kirocrew.text import clip
 from kirocrew.errors import ApiError, Code
 from kirocrew.ids import RowId, SlotId, TurnId
 from kirocrew.redaction import redact
 from kirocrew.store import Tx
+from kirocrew.text import clip
 
 MAX_DETAIL = 1000
 

@@ -6,11 +6,11 @@ import io
 from kirocrew.chat import rows, slots, turns
 from kirocrew.chat.events import TextStreamed
 from kirocrew.chat.model import Kind, Role, Slot
-from kirocrew.text import clip
 from kirocrew.clock import Timer
 from kirocrew.ids import RowId, TurnId
 from kirocrew.redaction import StreamRedactor, redact
 from kirocrew.store import Store, Tx
+from kirocrew.text import clip
 
 STORE_EVERY_SECONDS = 0.5
 MAX_RETRACTED_KEPT = 20_000

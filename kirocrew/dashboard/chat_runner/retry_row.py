@@ -3,10 +3,10 @@
 from kirocrew.agents.failure_kinds import Failure
 from kirocrew.chat import rows, turns
 from kirocrew.chat.model import Kind, Role, Slot
-from kirocrew.text import clip
 from kirocrew.ids import RowId, TurnId
 from kirocrew.redaction import redact
 from kirocrew.store import Store, Tx
+from kirocrew.text import clip
 
 MAX_DETAIL = 500
 

@@ -10,11 +10,11 @@ import msgspec
 from kirocrew.agents import acp
 from kirocrew.chat import rows, turns
 from kirocrew.chat.model import Role, Slot
-from kirocrew.text import clip
 from kirocrew.home import Home
 from kirocrew.ids import RowId, TurnId
 from kirocrew.redaction import redact
 from kirocrew.store import Store, Tx
+from kirocrew.text import clip
 
 MAX_TITLE = 2000
 MAX_OUTPUT = 20_000

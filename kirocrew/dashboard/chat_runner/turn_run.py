@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 from kirocrew.agents import acp, failures
 from kirocrew.agents.client import Agent
@@ -20,7 +22,9 @@ from kirocrew.dashboard.chat_runner.watchdog import OutOfTime
 from kirocrew.ids import SlotId
 from kirocrew.log import log
 from kirocrew.redaction import redact
-from kirocrew.store import Store, Tx
+from kirocrew.store import Db, Store, Tx
+
+T = TypeVar("T")
 
 HELD_LOOK_SECONDS = 0.1
 
@@ -138,13 +142,16 @@ class TurnRun:
         while compression.is_due(self._store.db, self.turn):
             await self._compress(output)
         agent = await self._attach()
-        slot = self._check()  # Nothing is awaited from here to the prompt, so no Stop can come in between.
-        db, takes_images = self._store.db, agent.capabilities.prompt_capabilities.image
-        going_on = prompt.after_retry(db, self.turn) if output.progressed else []
-        knows_turn = going_on and self._prompted_session == agent.session_id
-        opening = [] if knows_turn else prompt.opening(db, slot, self.turn, takes_images)
+        takes_images, progressed = agent.capabilities.prompt_capabilities.image, output.progressed
+        knows_turn = progressed and self._prompted_session == agent.session_id
+
+        def build(db: Db, slot: Slot) -> list[acp.Content]:
+            opening = [] if knows_turn else prompt.opening(db, slot, self.turn, takes_images)
+            return opening + (prompt.after_retry(db, self.turn) if progressed else [])
+
+        _, content = await self._read_history(build)
         self._prompted, self._prompted_session = agent, agent.session_id
-        await self._ask(agent, opening + going_on, output)
+        await self._ask(agent, content, output)
         if not output.progressed:
             raise Failure(FailureKind.UNKNOWN, "The agent gave no reply.")
 
@@ -154,8 +161,10 @@ class TurnRun:
             await self._store.insist(slots.forget_agent_session, self._slot.id)
             agent = self._agent = self._pool.take(self._check())
             await agent.attach(None, self._store.config.settings.agent.start_timeout_seconds)
-            slot, summary = self._check(), compression.Summary()
-            content, used = compression.request(self._store.db, self.turn, budget)
+            slot, (content, used) = await self._read_history(
+                partial(compression.request, turn=self.turn, budget=budget)
+            )
+            summary = compression.Summary()
             try:
                 await self._ask(agent, content, output, summary)
                 break
@@ -196,6 +205,14 @@ class TurnRun:
         if session_id != slot.agent_session and not await self._store.insist(self._remember, slot, agent):
             return await self._attach()
         return agent
+
+    async def _read_history(self, build: Callable[[Db, Slot], T]) -> tuple[Slot, T]:
+        """In a thread, since a chat may be long. Await nothing between this and the prompt, or a Stop could slip in."""
+        while True:
+            slot = self._check()
+            built = await self._store.read(build, slot)
+            if self._check() == slot:  # A link changes what the agent may be told.
+                return slot, built
 
     def _check(self) -> Slot:
         turn = turns.if_open(self._store.db, self.turn.id)

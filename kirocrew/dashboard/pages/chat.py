@@ -1,15 +1,13 @@
 """The page of one chat, open or closed, and the parts of it that load later."""
 
-from kirocrew.chat import views
 from typing import Annotated
 
 from aiohttp import web
 from msgspec import Meta, Struct
 
-from kirocrew.chat import attachments, rows, slots
+from kirocrew.chat import attachments, rows, slots, views
 from kirocrew.chat.events import SlotErased
 from kirocrew.chat.model import Slot
-from kirocrew.dashboard.pages import chat_list
 from kirocrew.dashboard.pages.shell import fragment, redirect, render
 from kirocrew.dashboard.pages.transcript import entries, state
 from kirocrew.dashboard.serving.call import Call

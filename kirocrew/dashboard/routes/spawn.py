@@ -7,7 +7,6 @@ from kirocrew import apps
 from kirocrew.callers import Caller
 from kirocrew.chat import slots
 from kirocrew.chat.events import ApprovalAsked, ApprovalResolved
-from kirocrew.text import clip
 from kirocrew.crew import spawning, subagents
 from kirocrew.dashboard.chat_api import ownership
 from kirocrew.dashboard.routes.slots import Page, Transcript, transcript
@@ -17,6 +16,7 @@ from kirocrew.errors import Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Tx
+from kirocrew.text import clip
 
 PREVIEW = 2000
 

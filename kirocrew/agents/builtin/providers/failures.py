@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kirocrew.agents.builtin.key_hiding import hide_key
-from kirocrew.text import clip_middle
 from kirocrew.agents.failure_kinds import STATUSES, Failure, FailureKind
 from kirocrew.settings import ModelSettings
+from kirocrew.text import clip_middle
 
 SET_UP = "run `kirocrew setup` or open Settings"
 

@@ -7,13 +7,13 @@ import msgspec
 from kirocrew.agents import acp
 from kirocrew.agents.builtin.client import Client, new_call_id, output
 from kirocrew.agents.builtin.history import INTERRUPTED_CALL, Call, Result
-from kirocrew.agents.builtin.launch import Launch
 from kirocrew.agents.builtin.key_hiding import hide_key
-from kirocrew.text import clip_middle
+from kirocrew.agents.builtin.launch import Launch
 from kirocrew.agents.builtin.tools.commands import Search, Shell
 from kirocrew.agents.builtin.tools.files import Edit, Read, Write
 from kirocrew.agents.builtin.tools.tool import Arguments, Plan, Tool
 from kirocrew.agents.builtin.tools.workspace import ToolError, Workspace
+from kirocrew.text import clip_middle
 
 MAX_OUTPUT_CHARACTERS = 30_000
 KINDS: dict[type[Arguments], str] = {Read: "read", Search: "search", Write: "edit", Edit: "edit", Shell: "execute"}

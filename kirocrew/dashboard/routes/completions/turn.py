@@ -4,7 +4,7 @@ import base64
 
 from kirocrew.callers import GATEWAY, Caller
 from kirocrew.chat import approvals, attachments, slots, turns
-from kirocrew.chat.endings import WORDS, Ending, Outcome
+from kirocrew.chat.endings import Ending, Outcome
 from kirocrew.chat.events import ApprovalAsked
 from kirocrew.chat.model import MemoryMode, Slot, Terms
 from kirocrew.dashboard import chat_handlers as chats

@@ -18,7 +18,7 @@ CREATE TABLE channel_seen (
     at      REAL NOT NULL
 ) STRICT;
 
--- The last Stop of a linked chat that did not come from its thread.
+-- The last Stop of a linked chat that did not come in the order of its thread.
 CREATE TABLE channel_stops (
     slot_id INTEGER PRIMARY KEY REFERENCES slots ON DELETE CASCADE,
     at      REAL NOT NULL
