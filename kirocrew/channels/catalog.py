@@ -4,6 +4,7 @@ import asyncio
 import importlib
 from typing import TYPE_CHECKING, NamedTuple
 
+from kirocrew import tls
 from kirocrew.channels.failures import Misconfigured
 from kirocrew.settings import ChannelSettings, Settings
 
@@ -46,5 +47,6 @@ async def load(platform: str) -> type["Platform"]:
     except ImportError as error:
         advice = f"Run `pip install 'kirocrew[{platform}]'`, then restart the gateway."
         raise Misconfigured(f"The library for {PLATFORMS[platform].title} is not installed. {advice}") from error
+    await asyncio.to_thread(tls.context)
     client: type[Platform] = getattr(module, PLATFORMS[platform].title)
     return client

@@ -13,6 +13,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
+from kirocrew import tls
 from kirocrew.channels import platform
 from kirocrew.channels.failures import Gone, Misconfigured, Refused, Unreachable
 from kirocrew.channels.platform import Bot, Delivery, File, Heartbeat, Incoming, Place, Post, Press, Ready, Signal
@@ -65,7 +66,7 @@ class Discord(platform.Platform):
     @contextlib.asynccontextmanager
     async def signed_in(self) -> AsyncIterator[Bot]:
         Route.BASE = self.api_url.rstrip("/") or _API_URL
-        connector = aiohttp.TCPConnector()
+        connector = aiohttp.TCPConnector(ssl=tls.context())
         self._client = client = _Client(connector)
         self._direct_channels: dict[str, int] = {}
         try:

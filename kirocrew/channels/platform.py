@@ -9,6 +9,7 @@ from typing import ClassVar
 import aiohttp
 from msgspec import Struct
 
+from kirocrew import tls
 from kirocrew.channels.failures import Refused, Unreachable
 from kirocrew.channels.splitting import Markup
 from kirocrew.channels.threads import Thread
@@ -145,7 +146,7 @@ async def fetch_file(url: str, headers: Mapping[str, str]) -> bytes:
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(REQUEST_SECONDS)) as http,
-            http.get(url, headers=headers, allow_redirects=False) as response,
+            http.get(url, headers=headers, allow_redirects=False, ssl=tls.context()) as response,
         ):
             if response.status != 200:
                 raise (Unreachable if response.status >= 429 else Refused)(f"HTTP {response.status}")

@@ -15,6 +15,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
+from kirocrew import tls
 from kirocrew.channels import platform
 from kirocrew.channels.failures import Gone, Misconfigured, Refused, Unreachable
 from kirocrew.channels.platform import Bot, Delivery, File, Heartbeat, Incoming, Place, Post, Press, Ready, Signal
@@ -61,7 +62,9 @@ class Slack(platform.Platform):
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(platform.REQUEST_SECONDS)) as http:
             # No retry handlers: the default one sends again after a lost connection, and so posts twice.
             url = self.api_url or AsyncWebClient.BASE_URL
-            self._web = AsyncWebClient(self.tokens["bot_token"], url, session=http, retry_handlers=[])
+            self._web = AsyncWebClient(
+                self.tokens["bot_token"], url, ssl=tls.context(), session=http, retry_handlers=[]
+            )
             self._direct_channels: dict[str, str] = {}
             me = await self._call("auth.test")
             granted = me.headers.get("x-oauth-scopes")

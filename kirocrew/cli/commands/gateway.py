@@ -30,7 +30,9 @@ def command(port: int, no_open: bool) -> None:
     """Run the gateway, and print a sign-in link."""
     import uvloop
 
-    from kirocrew import log
+    from kirocrew import log, tls
+
+    tls.import_aiohttp()
     from kirocrew.dashboard import server
 
     home = Home.from_environment()
