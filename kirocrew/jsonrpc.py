@@ -19,7 +19,7 @@ INTERNAL_ERROR = -32603
 
 MAX_LINE_BYTES = 32 * 2**20
 MAX_OPEN_REQUESTS = 100
-_LINES_BETWEEN_YIELDS = 8
+_LINES_BETWEEN_YIELDS = 2
 _SURROGATES = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 
 Handler = Callable[[str, Raw], Awaitable[object]]

@@ -53,7 +53,9 @@ def _reap(agent: int) -> int | None:
 
 def _end_tree(mark: str) -> None:
     import contextlib
+    import site
 
+    site.main()  # It runs without `site` until now, which makes each start quicker and smaller.
     import psutil
 
     def tree() -> set[psutil.Process]:

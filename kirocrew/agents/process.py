@@ -118,7 +118,7 @@ def _launch(spec: AgentSpec, folder: Path) -> tuple[subprocess.Popen[bytes], int
             near.append(ours.enter_context(one))
             far.append(theirs.enter_context(other))
         keeper = subprocess.Popen(
-            [sys.executable, "-P", _KEEPER, str(watched), str(Path(program).absolute()), *spec.command[1:]],
+            [sys.executable, "-PS", _KEEPER, str(watched), str(Path(program).absolute()), *spec.command[1:]],
             stdin=far[0].fileno(),
             stdout=far[1].fileno(),
             stderr=far[2].fileno(),

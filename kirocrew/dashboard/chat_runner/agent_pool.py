@@ -1,6 +1,10 @@
 """The live agents, one for each slot: kept between turns, ended when idle or in the way, started again on demand."""
 
+import asyncio
+import contextlib
+import os
 import secrets
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from kirocrew import tokens
@@ -13,6 +17,8 @@ from kirocrew.home import Home
 from kirocrew.ids import SlotId
 from kirocrew.store import Store
 from kirocrew.tasks import Tasks
+
+LONGEST_START_SECONDS = 1  # A start that takes longer may be waiting for a network, so the next one begins.
 
 
 def state_folder(home: Home, slot_id: SlotId) -> Path:
@@ -27,9 +33,20 @@ class AgentPool:
         self._idle: dict[SlotId, Timer] = {}
         self._leaving: set[Agent] = set()
         self._tasks = Tasks()
+        self._processors = asyncio.Semaphore(os.cpu_count() or 1)
 
     def __len__(self) -> int:
         return len(self._agents)
+
+    @contextlib.asynccontextmanager
+    async def room_to_start(self, slot_id: SlotId) -> AsyncIterator[None]:
+        """One start for each processor: dozens at once would leave the gateway none."""
+        with contextlib.ExitStack() as processor:
+            if slot_id not in self._agents:
+                await self._processors.acquire()
+                processor.callback(self._processors.release)
+                processor.callback(self._store.clock.call_later(LONGEST_START_SECONDS, processor.close).cancel)
+            yield
 
     def take(self, slot: Slot) -> Agent:
         """The slot's agent, as the settings now describe it. Give it back with `rest` or `end`."""

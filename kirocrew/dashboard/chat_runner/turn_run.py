@@ -199,9 +199,11 @@ class TurnRun:
             raise reported
 
     async def _attach(self) -> Agent:
-        slot = self._check()
-        agent = self._agent = self._pool.take(slot)
-        session_id = await agent.attach(slot.agent_session, self._store.config.settings.agent.start_timeout_seconds)
+        async with self._pool.room_to_start(self._slot.id):
+            slot = self._check()
+            agent = self._agent = self._pool.take(slot)
+            seconds = self._store.config.settings.agent.start_timeout_seconds
+            session_id = await agent.attach(slot.agent_session, seconds)
         if session_id != slot.agent_session and not await self._store.insist(self._remember, slot, agent):
             return await self._attach()
         return agent
