@@ -81,9 +81,17 @@ def open_writer(home: Home, migrations: Path = MIGRATIONS) -> sqlite3.Connection
 
 
 def check_file(file: Path) -> None:
-    """Reads every page, and raises unless it is a sound store that this version can open."""
-    with coded(file), contextlib.closing(_connect_existing(file)) as connection:
-        _check(connection, file, len(_steps(MIGRATIONS)), every_page=True)
+    """Reads every page, and raises unless it is a sound store that this version can open.
+
+    This process must not have the file open: closing it here would drop SQLite's locks.
+    """
+    with coded(file):
+        # SQLite's check walks the file backwards, which from a cold disk is ten times slower than reading it through.
+        with file.open("rb") as stream:
+            while stream.read(2**20):
+                pass
+        with contextlib.closing(_connect_existing(file)) as connection:
+            _check(connection, file, len(_steps(MIGRATIONS)), every_page=True)
 
 
 @contextlib.contextmanager
