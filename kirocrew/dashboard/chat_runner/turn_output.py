@@ -16,6 +16,7 @@ from kirocrew.chat.events import ApprovalResolved
 from kirocrew.chat.model import Slot, Turn
 from kirocrew.dashboard.chat_runner import tool_calls
 from kirocrew.dashboard.chat_runner.compression import Summary
+from kirocrew.dashboard.chat_runner.read_only import only_reads
 from kirocrew.dashboard.chat_runner.reply import Reply
 from kirocrew.dashboard.chat_runner.retry_row import RetryRow
 from kirocrew.dashboard.chat_runner.seats import Seats
@@ -112,14 +113,12 @@ class TurnOutput:
             if event.approval_id == approval_id and not answer.done():
                 answer.set_result(None if event.row.meta["status"] == "cancelled" else event.approved)
 
-        reads = tool_calls.only_reads(
-            call, slots.working_folder(self._slot, store.home, store.config.settings), store.home
-        )
+        reads = only_reads(call, slots.working_folder(self._slot, store.home, store.config.settings), store.home)
         self._asking.add(answer)
         answer.add_done_callback(self._asking.discard)
         with store.events.subscribed(resolved, ApprovalResolved), self.watchdog.paused():
             await self.reply.end_row()
-            title, details = tool_calls.title(call, self.keys), tool_calls.details(call, self.keys)
+            title, details = await self.tools.describe(call)
             if await store.insist(approvals.ask, self._turn.id, approval_id, title, details, reads):
                 answer.cancel()
                 return True

@@ -1,0 +1,142 @@
+"""The longest that the event loop is held by the largest things that the limits allow."""
+
+import asyncio
+import contextlib
+import io
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import aiohttp
+import stalls
+import uvloop
+from contenders import ROOT, KiroCrew, mock_model
+from scale import command
+
+from kirocrew.callers import GATEWAY
+from kirocrew.channels import mirror
+from kirocrew.dashboard import chat_handlers
+from kirocrew.gateway import Gateway
+from kirocrew.home import Home
+
+sys.path.append(str(ROOT / "test"))
+from support.quick_agent import QuickAgent
+
+LINKS = "".join(f'"resolved": "https://example.com/packages/p{n}/-/p{n}-1.2.{n}.tgz",\n' for n in range(3000))
+IMAGE = b"\x89PNG\r\n\x1a\n".ljust(5_000_000, b"x")
+COUNT = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) "
+
+
+def fill(tx):
+    def chat(name, count, role, kind, meta, app=None):
+        slot_id = tx.insert("slots", name=name, app=app, created_at=0, active_at=0, row_count=count)
+        sql = "INSERT INTO transcript (slot_id, role, kind, at, meta, content) SELECT ?, ?, ?, 1, ?, ? FROM n"
+        tx.run(COUNT + sql, count, slot_id, role, kind, meta, LINKS[:200])
+        return slot_id
+
+    chat("tools", 50_000, "tool", "", "{}")
+    slot_id = chat("notes", 100_000, "inject", "note", '{"app": "board"}', "board")
+    sql = "INSERT INTO notes (slot_id, source, app, visible, context, at, content)"
+    tx.run(f"{COUNT}{sql} SELECT ?, 'note', 'board', 'shown', 'skipped', ?, '' FROM n", 100_000, slot_id, tx.now)
+    return slot_id
+
+
+def timed_link(tx, slot_id):
+    """Timed from inside, since a link by the API needs a platform. It has the recap that a thread would get."""
+    began = time.perf_counter()
+    chat_handlers.link_slot(tx, GATEWAY, slot_id, "slack:@U1")
+    assert tx.value("SELECT count(*) FROM channel_outbox") == 0  # Every note is the app's, so none is recapped.
+    return (time.perf_counter() - began) * 1000
+
+
+async def prepare(crew):
+    gateway = Gateway(Home(crew.home))
+    mirror.attach(gateway)
+    await gateway.config.change({"channels.slack.enabled": True, "channels.slack.allowed_users": ["U1"]})
+    held = await gateway.run(timed_link, await gateway.run(fill))
+    await gateway.config.change({"channels.slack.enabled": False})
+    await gateway.close()
+    return held
+
+
+def jobs(crew, agent):
+    async def quick_turn(chat, *steps):
+        agent.will(*steps)
+        assert b'"completed"' in await crew.call("POST", "/api/chat", {"message": "go", "slot": chat, "agent": "quick"})
+        await crew.newest(chat)
+        await crew.call("GET", f"/chat/{chat}")
+
+    async def images():
+        await crew.call("POST", "/api/chat/slots", {"name": "images"})
+        ids, url = [], f"{crew.url}/api/chat/slots/images/attachments"
+        for _ in range(4):
+            async with crew.http.post(url, data=io.BytesIO(IMAGE), headers=crew.headers) as response:
+                ids.append((await response.json())["id"])
+        assert b'"completed"' in await crew.call(
+            "POST", "/api/chat", {"message": "hi", "slot": "images", "attachments": ids}
+        )
+
+    async def export_and_import():
+        await command(crew, "export", crew.folder / "out", "--chat", "images")
+        file = crew.folder / "out/dashboard_images.jsonl"
+        copy = file.rename(file.with_name("copy.jsonl"))
+        copy.write_bytes(copy.read_bytes().partition(b"\n")[2])
+        await command(crew, "import", copy)
+
+    async def full_queue():
+        agent.will(["wait"])
+        for _ in range(10):
+            await crew.call("POST", "/api/chat?ws=1", {"message": LINKS[:199_000], "slot": "queue", "agent": "quick"})
+        await crew.call("GET", "/chat/queue")
+
+    async def erase():
+        slot_id = json.loads(await crew.newest("notes"))["summary"]["id"]
+        await crew.call("DELETE", "/api/chat/slots/notes")
+        await crew.call("DELETE", f"/api/chat/closed/{slot_id}")
+
+    diff = {"type": "diff", "path": "lock.json", "oldText": LINKS, "newText": LINKS}
+    edit = {"sessionUpdate": "tool_call", "toolCallId": "1", "content": [diff], "rawInput": {"text": LINKS[:150_000]}}
+    line = json.dumps({"method": "session/update", "params": {"sessionId": "only", "update": edit}}) + "\n"
+    return {
+        "a 40,000-character note of links": lambda: crew.call(
+            "POST", "/api/chat/slots/tools/note", {"content": LINKS[:40_000]}
+        ),
+        "a replay past 50,000 tool rows": lambda: crew.turn("tools"),
+        "a replay past 100,000 of an app's notes": lambda: crew.turn("notes"),
+        "an edit of a 200 KB file of links, and its page": lambda: quick_turn("edit", ["write", line]),
+        "a 2 MB reply in one chunk, and its page": lambda: quick_turn("reply", ["say", (LINKS * 10)[:2_000_000]]),
+        "a message with 20 MB of images": images,
+        "its export and import": export_and_import,
+        "a queue of 2 MB, and its page": full_queue,
+        "erasing 100,000 notes": erase,
+    }
+
+
+async def main(folder):
+    async with mock_model() as model_url, aiohttp.ClientSession() as http, contextlib.AsyncExitStack() as stack:
+        crew, agent = KiroCrew(folder / "gateway", model_url, http), QuickAgent(folder / "agent")
+        with (crew.home / "config.toml").open("a") as config:
+            config.write(f'[agent]\ndefault = "builtin"\n[agents.quick]\ncommand = {json.dumps(agent.command)}\n')
+        print("| job | longest stall, ms |\n| --- | --- |")
+        print(f"| linking an app's chat of 100,000 notes | {await prepare(crew):.0f} |")
+        await stack.enter_async_context(crew.running())
+        worst = await stack.enter_async_context(stalls.watching(crew.port))
+        socket = await stack.enter_async_context(
+            http.ws_connect(f"{crew.url}/api/ws", headers=crew.headers, max_msg_size=0)
+        )
+
+        async def listen():
+            async for _ in socket:
+                pass
+
+        stack.callback(asyncio.create_task(listen()).cancel)
+        for label, job in jobs(crew, agent).items():
+            await job()
+            print(f"| {label} | {await worst():.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        uvloop.run(main(Path(scratch)))

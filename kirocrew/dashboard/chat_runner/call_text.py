@@ -1,0 +1,57 @@
+"""A tool call as a row shows it: redacted, bounded, and without what the agent did not say."""
+
+from typing import Any
+
+import msgspec
+
+from kirocrew.agents import acp
+from kirocrew.redaction import redact
+from kirocrew.text import clip
+
+MAX_TITLE = 2000
+MAX_OUTPUT = 20_000
+MAX_INPUT = 200_000
+MAX_DIFFS = 20
+
+
+def title(call: acp.ToolFields, keys: list[str]) -> str:
+    return _safe(call.title or call.kind or "Tool call", MAX_TITLE, keys)
+
+
+def details(call: acp.ToolFields, keys: list[str]) -> dict[str, Any]:
+    content = call.content or []
+    output = "\n".join(part.content.text for part in content if part.content and part.content.text)
+    diffs = [
+        {
+            name: _safe(text or "", MAX_INPUT, keys)
+            for name, text in (("path", p.path), ("old", p.old_text), ("new", p.new_text))
+        }
+        for p in content[:MAX_DIFFS]
+        if p.type == "diff"
+    ]
+    found = {
+        "tool_call_id": call.tool_call_id[:200],
+        "tool_kind": call.kind and call.kind[:40],
+        "status": call.status and call.status[:40],
+        "input": _safe_input(call.raw_input, keys),
+        "output": _safe(output, MAX_OUTPUT, keys),
+        "diffs": diffs,
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def _safe(text: str, limit: int, keys: list[str]) -> str:
+    return clip(redact(text[: limit * 2], keys), limit)
+
+
+def _safe_input(value: object, keys: list[str]) -> object:
+    encoded = msgspec.json.encode(value)
+    return _redacted(value, keys) if len(encoded) <= MAX_INPUT else _safe(encoded.decode(), MAX_INPUT, keys)
+
+
+def _redacted(value: object, keys: list[str]) -> object:
+    if isinstance(value, dict):
+        return {redact(name, keys): _redacted(item, keys) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item, keys) for item in value]
+    return redact(value, keys) if isinstance(value, str) else value
