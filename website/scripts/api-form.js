@@ -6,8 +6,7 @@ import { LiveFragment } from "./live-fragment.js";
  * Sends the form inside it as JSON to `action` by `method`, on top of the fixed fields in `body`.
  *
  * A checkbox is a boolean and a number field a number, or null when empty. A field marked `data-json` is parsed, and
- * one marked `data-optional` is left out when empty. Checkboxes named `x[]` make the list `x`. With `auto`, every
- * change is sent. A refusal is shown in the form.
+ * one marked `data-optional` is left out when empty. With `auto`, every change is sent. A refusal is shown in the form.
  *
  * On success it fires `api:done` with the answer, fills each `[data-answer]` with that field of the answer, and
  * follows `then`: `refresh` closes its dialog and refreshes the page's live fragments, `stay` refreshes them and
@@ -93,8 +92,7 @@ function fields(form, submitter) {
     const { name, type, value } = field;
     const unchosen = (type === "radio" && !field.checked) || (type === "submit" && field !== submitter);
     if (!name || field.matches(":disabled") || unchosen || (!value && "optional" in field.dataset)) continue;
-    if (name.endsWith("[]")) (found[name.slice(0, -2)] ??= []).push(...(field.checked ? [value] : []));
-    else if (type === "checkbox") found[name] = field.checked;
+    if (type === "checkbox") found[name] = field.checked;
     else if (type === "number") found[name] = value ? Number(value) : null;
     else found[name] = "json" in field.dataset ? JSON.parse(value) : value;
   }

@@ -2,14 +2,14 @@ import { find, PageElement } from "./dom.js";
 
 const CONFIRM_MS = 1500;
 
-/** Copies its `text`, or that of the element whose id is `of`, or else that of the code beside it. */
+/** Copies its `text`, or else that of the code beside it. */
 class CopyButton extends PageElement {
   connectedCallback() {
     this.addEventListener("click", () => this.#copy(), { signal: this.signal });
   }
 
   #copy() {
-    const source = document.getElementById(this.getAttribute("of") ?? "") ?? this.parentElement?.querySelector("pre, code");
+    const source = this.parentElement?.querySelector("pre, code");
     const value = this.getAttribute("text") ?? source?.textContent ?? "";
     const holder = Object.assign(document.createElement("textarea"), { value, readOnly: true, className: "visually-hidden" });
     this.append(holder);

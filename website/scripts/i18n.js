@@ -4,12 +4,11 @@ const strings = JSON.parse(document.getElementById("strings")?.textContent ?? ""
 export const language = document.documentElement.lang;
 
 /**
- * The message in the page's language, with each `%(name)s` filled in.
+ * The message in the page's language.
  * @param {string} message
- * @param {Record<string, string | number>} values
  */
-export function _(message, values = {}) {
-  return (strings.messages[message] ?? message).replace(/%\((\w+)\)s/g, (_all, name) => String(values[name]));
+export function _(message) {
+  return strings.messages[message] ?? message;
 }
 
 /**

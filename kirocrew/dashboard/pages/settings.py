@@ -1,4 +1,4 @@
-"""The Settings pages for resuming, agents, spend, access and the audit log."""
+"""The tabs of Settings, except Channels."""
 
 from typing import Any
 
@@ -7,9 +7,11 @@ from msgspec import inspect
 
 from kirocrew import tokens
 from kirocrew.agents import catalog, model_key
+from kirocrew.apps import grants, registry
 from kirocrew.chat import slots, spend
 from kirocrew.dashboard.pages.shell import render
 from kirocrew.dashboard.routes import audit_log
+from kirocrew.dashboard.routes.apps import view as app_view
 from kirocrew.dashboard.routes.first_run import offers
 from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import OWNER, route
@@ -95,6 +97,19 @@ async def access(call: Call) -> web.Response:
 def _browser_name(user_agent: str) -> str:
     found = [next((name for mark, name in known.items() if mark in user_agent), "") for known in (_BROWSERS, _SYSTEMS)]
     return " · ".join(filter(None, found)) or user_agent
+
+
+@route("GET", "/settings/apps", OWNER)
+async def apps(call: Call) -> web.Response:
+    """Each app's permissions and last use."""
+    views = [app_view(call.gateway, app) for app in registry.listed(call.db)]
+    return await _page(call, "apps", apps=[(app, grants.of(app.permissions, app.crons)) for app in views])
+
+
+@route("GET", "/settings/data", OWNER)
+async def data(call: Call) -> web.Response:
+    """Export, and how to back up and import."""
+    return await _page(call, "data", folder=str(call.gateway.home.path))
 
 
 @route("GET", "/settings/audit", OWNER)

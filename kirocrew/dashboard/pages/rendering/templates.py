@@ -24,7 +24,7 @@ def draw(locale: str, template: str, context: Mapping[str, Any]) -> str:
 
 
 def code_block(locale: str) -> markdown.CodeBlock:
-    macro: markdown.CodeBlock = vars(environment(locale).get_template("chat/code.html").module)["code_block"]
+    macro: markdown.CodeBlock = vars(environment(locale).get_template("ui.html").module)["code_block"]
     return macro
 
 
@@ -65,7 +65,6 @@ def environment(locale: str) -> jinja2.Environment:
         revealed=tool_text.revealed,
         diff_lines=tool_text.diff_lines,
     )
-    names = env.list_templates()
     env.globals.update(
         locale=locale,
         languages=locales.offered(locale),
@@ -73,7 +72,6 @@ def environment(locale: str) -> jinja2.Environment:
         asset=assets.url,
         asset_text=lambda path: Markup(assets.by_path()[path].plain.decode()),
         asset_version=assets.version(),
-        templates_in=lambda folder: [name for name in names if name.startswith(folder)],
     )
     return env
 
