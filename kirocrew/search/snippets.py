@@ -1,5 +1,7 @@
 """The part of a row that shows why it was found."""
 
+import re
+
 from msgspec import Struct
 
 from kirocrew.search import words
@@ -8,6 +10,17 @@ LENGTH = 220
 LEAD = 50
 
 _WINDOW = 2000
+_MARGIN = 200
+"""Read on either side of a snippet, so that a pair of marks which it cuts through is still seen as a pair."""
+
+# Markdown, and the frames in a synthesis. A parser would drop the addresses and the code that a search finds.
+_MARKUP = (
+    r"(?m)^ *(?:#{1,6} |> |```+|[-|: ]{3,}$)"
+    r"|^\[(?:Synthesis — .*|Subagent result \d+|End of subagent result)\]$"
+    r"|`(?P<code>[^`\n]+)`"
+    r"|(?<![A-Za-z0-9*/])(\*{1,3}|~~)(?P<stressed>[^\s*/.](?:[^\n*]*?[^\s*/])?)\2(?![A-Za-z0-9*])"
+    r"|\[(?P<label>[^][\n]+)\](?=\((?:https?|mailto):)"
+)
 
 
 class Part(Struct, frozen=True):
@@ -18,6 +31,9 @@ class Part(Struct, frozen=True):
 
 
 def around_match(text: str, wanted: list[words.Term]) -> list[Part]:
+    found = _first_match(text, wanted)
+    left, right = max(found - LEAD - _MARGIN, 0), found + LENGTH + _MARGIN
+    text = "…" * (left > 0) + _without_markup(text[left:right]) + "…" * (right < len(text))
     start = max(_first_match(text, wanted) - LEAD, 0)
     if start:  # At the start of a word, in a script that has spaces.
         start = max(start, text.find(" ", start, start + LEAD // 2) + 1)
@@ -32,6 +48,15 @@ def marked(text: str, wanted: list[words.Term]) -> list[Part]:
             parts += [Part(text[done:start], False), Part(text[max(start, done) : end], True)]
             done = end
     return [part for part in [*parts, Part(text[done:], False)] if part.text]
+
+
+def _without_markup(text: str) -> str:
+    def words_of(found: re.Match[str]) -> str:
+        if found["label"]:
+            return _without_markup(found["label"]) + " "
+        return found["code"] or _without_markup(found["stressed"] or "")
+
+    return re.sub(_MARKUP, words_of, text)
 
 
 def _first_match(text: str, wanted: list[words.Term]) -> int:
