@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 
 from kirocrew.clock import iso
 from kirocrew.dashboard.pages import assets
-from kirocrew.dashboard.pages.rendering import locales, markdown, tool_text
+from kirocrew.dashboard.pages.rendering import locales, markdown, reports, tool_text
 
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
@@ -60,6 +60,7 @@ def environment(locale: str) -> jinja2.Environment:
         code_spans=_code_spans,
         markdown=lambda text: markdown.render(text, code_block(locale)),
         gist=markdown.gist,
+        reports=reports.reports,
         as_text=tool_text.as_text,
         as_command=tool_text.as_command,
         revealed=tool_text.revealed,
