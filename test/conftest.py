@@ -11,6 +11,7 @@ import aiohttp
 import pytest
 from support import agent_forks
 from support.crew import InProcess, OwnProcess
+from support.ports import reserved_port
 from support.script import Script
 
 pytest_plugins = ["support.browser"]
@@ -34,16 +35,23 @@ def script(tmp_path, forked_agent):
     return Script(tmp_path / "script", forked_agent)
 
 
+@pytest.fixture
+def free_port():
+    with reserved_port() as port:
+        yield port
+
+
 @contextlib.asynccontextmanager
 async def _made(kind, folder, script):
     # A new connection for each request, so that none is left over from before a restart.
     connector = aiohttp.TCPConnector(force_close=True, limit=0)
     async with aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as http:
         crew = kind(folder, script, http)
-        try:
-            yield crew
-        finally:
-            await crew.end()
+        with reserved_port() as crew.port:
+            try:
+                yield crew
+            finally:
+                await crew.end()
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import asyncio
 import getpass
 import os
 import shlex
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -21,19 +20,17 @@ from kirocrew.settings import ModelSettings
 
 
 @pytest.fixture
-async def ssh(tmp_path):
+async def ssh(tmp_path, free_port):
     """The command that reaches the server, and the server's process."""
     if os.geteuid() == 0 and sys.platform == "linux":  # As root it needs this, which its service would have made.
         Path("/run/sshd").mkdir(0o755, exist_ok=True)
     for key in "host", "user":
         subprocess.run([programs.require("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", tmp_path / key], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     (tmp_path / "sshd_config").write_text(
-        f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nAuthorizedKeysFile {tmp_path}/user.pub\n"
+        f"ListenAddress 127.0.0.1:{free_port}\nHostKey {tmp_path}/host\nAuthorizedKeysFile {tmp_path}/user.pub\n"
         f"PidFile none\nStrictModes no\nPasswordAuthentication no\nPermitUserRC no\nSetEnv HOME={tmp_path}\n"
     )
-    (tmp_path / "known_hosts").write_text(f"[127.0.0.1]:{port} {(tmp_path / 'host.pub').read_text()}")
+    (tmp_path / "known_hosts").write_text(f"[127.0.0.1]:{free_port} {(tmp_path / 'host.pub').read_text()}")
     server = await asyncio.create_subprocess_exec(
         programs.require("sshd"), "-D", "-e", "-f", tmp_path / "sshd_config", stderr=asyncio.subprocess.PIPE
     )
@@ -45,7 +42,7 @@ async def ssh(tmp_path):
             "IdentitiesOnly=yes",
             "IdentityAgent=none",
         )
-        command = [programs.require("ssh"), "-T", "-F", "none", "-i", f"{tmp_path}/user", "-p", str(port)]
+        command = [programs.require("ssh"), "-T", "-F", "none", "-i", f"{tmp_path}/user", "-p", str(free_port)]
         yield (
             [*command, *(f"-o{option}" for option in options), f"{getpass.getuser()}@127.0.0.1"],
             psutil.Process(server.pid),

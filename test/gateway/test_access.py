@@ -34,11 +34,11 @@ async def test_a_token_for_scripts_can_be_made_before_the_first_start(real_crew)
     assert not any(token.strip().encode() in file.read_bytes() for file in crew.home.path.glob("kirocrew.db*"))
 
 
-async def test_a_port_that_is_taken_is_named(real_crew, unused_tcp_port):
-    with create_server(("127.0.0.1", unused_tcp_port)):
-        status, out, err = await real_crew.cli("gateway", "--no-open", "--port", str(unused_tcp_port))
+async def test_a_port_that_is_taken_is_named(real_crew, free_port):
+    with create_server(("127.0.0.1", free_port)):
+        status, out, err = await real_crew.cli("gateway", "--no-open", "--port", str(free_port))
     assert (status, out) == (1, "")
-    assert f"{unused_tcp_port}" in err
+    assert f"{free_port}" in err
     assert "[port_unavailable]" in err
 
 

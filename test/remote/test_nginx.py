@@ -31,15 +31,12 @@ def listens(port):
 
 
 @contextlib.asynccontextmanager
-async def nginx(folder, gateway_port):
-    """Yields its port on loopback."""
+async def nginx(folder, port, gateway_port):
     certificate = await asyncio.create_subprocess_exec(
         *(programs.require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={NAME}"),
         *("-keyout", folder / "privkey.pem", "-out", folder / "fullchain.pem"),
     )
     assert await certificate.wait() == 0
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     block = re.search(r"```nginx\n(.*?)```", MANUAL.read_text("utf-8"), re.S)[1]
     ours = {"443": f"127.0.0.1:{port}", "5476": gateway_port, "crew.example.com": NAME, "/etc/ssl/crew": folder}
     assert all(word in block for word in ours)
@@ -56,7 +53,7 @@ async def nginx(folder, gateway_port):
     try:
         await until(lambda: server.returncode is not None or listens(port))
         assert server.returncode is None
-        yield port
+        yield
     finally:
         with contextlib.suppress(ProcessLookupError):
             server.kill()
@@ -78,10 +75,10 @@ async def remote_page(browser):
     await remote.close()
 
 
-async def test_one_setting_makes_the_dashboard_work_behind_https(real_crew, script, remote_page, tmp_path):
+async def test_one_setting_makes_the_dashboard_work_behind_https(real_crew, script, remote_page, tmp_path, free_port):
     crew, page = await real_crew.start(), remote_page
-    async with nginx(tmp_path, crew.port) as port:
-        public = f"https://{NAME}:{port}"
+    async with nginx(tmp_path, free_port, crew.port):
+        public = f"https://{NAME}:{free_port}"
         assert "server.public_url" in await (await page.goto(public)).text()
         await crew.set({"server.public_url": public})
         await crew.sign_in(page)
