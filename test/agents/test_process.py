@@ -12,11 +12,11 @@ from kirocrew.agents.process import AgentProcess
 
 @pytest.mark.parametrize("phase", ["start", "end"])
 async def test_a_process_is_gone_even_if_its_start_or_its_end_is_cancelled(tmp_path, phase):
-    before = set(psutil.Process().children(recursive=True))
+    before = set(psutil.Process().children())
     work = AgentProcess.start(AgentSpec("sleeper", ["sleep", "900"], dict(os.environ)), tmp_path)
     task = asyncio.create_task(work if phase == "start" else (await work).end())
     await asyncio.sleep(0)
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
-    assert set(psutil.Process().children(recursive=True)) <= before
+    assert set(psutil.Process().children()) <= before

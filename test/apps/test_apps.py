@@ -37,8 +37,7 @@ async def test_an_app_added_while_the_gateway_is_stopped_logs_in_for_an_hour(sto
     await crew.start()
     token = await apps.log_in(crew)
     assert await crew.ok("GET", SLOTS, token=token) == []
-    stored = b"".join(each.read_bytes() for each in crew.home.path.glob("kirocrew.db*"))
-    assert token.encode() not in stored and file.read_bytes() not in stored
+    assert (crew.files_holding(token), crew.files_holding(file.read_text())) == ([], ["apps/board/.app_secret"])
     crew.clock.jump(3601)
     expired = await crew.request("GET", SLOTS, token=token)
     assert (expired.status, expired.headers["X-Auth-Required"]) == (403, "true")

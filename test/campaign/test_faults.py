@@ -2,9 +2,9 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import os
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -28,7 +28,8 @@ class SmallVolume:
         self.filler = crew.home.path / "filler"
 
     def fill(self):
-        self.filler.write_bytes(bytes(shutil.disk_usage(self.filler.parent).free))
+        with self.filler.open("wb", buffering=0) as filler, pytest.raises(OSError, match="No space left"):
+            filler.writelines(itertools.repeat(bytes(2**16)))
 
     def free(self):
         self.filler.unlink()

@@ -139,7 +139,7 @@ async def test_a_quiet_chat_stops_showing_an_expired_entry_as_waiting(crew):
     async def only_one_waits():
         return [note["content"] for note in (await crew.read())["notes"]] == ["a day"]
 
-    await until(only_one_waits, patience=10)
+    await until(only_one_waits)
     assert [row["meta"]["context"] for row in await crew.rows()] == ["queued", "expired"]
 
 
@@ -221,7 +221,7 @@ async def test_both_halves_are_redacted_before_they_are_stored(crew, script):
     rows = await crew.chat("hi")
     assert "9fceb02d0ae598e95dc970b74767f19372d61af8" in rows[0]["content"]
     assert secret not in script.prompts[0]
-    assert not any(secret.encode() in file.read_bytes() for file in crew.home.path.glob("kirocrew.db*"))
+    assert not crew.files_holding(secret)
 
 
 async def test_a_note_held_when_the_chat_is_linked_elsewhere_is_dropped_and_audited(crew, script):

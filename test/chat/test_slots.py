@@ -77,20 +77,16 @@ async def test_cleanup_closes_quiet_chats_but_not_pinned_or_active_ones(crew):
     assert sorted(await keys(crew)) == ["looked-at", "pinned", "used"]
 
 
-def on_disk(crew, text):
-    return any(text.encode() in file.read_bytes() for file in crew.home.path.rglob("*") if file.is_file())
-
-
 async def test_an_erased_chat_leaves_none_of_its_text_in_the_data_folder(crew):
     chat = await crew.create(title="unmistakable words")
     for _ in range(250):
         await crew.note("unmistakable words")
     assert (await crew.request("DELETE", f"/api/chat/closed/{chat['id']}")).refusal == (404, "slot_not_found")
     await crew.ok("DELETE", "/api/chat/slots/main")
-    assert on_disk(crew, "unmistakable")
+    assert crew.files_holding("unmistakable")
     await crew.ok("DELETE", f"/api/chat/closed/{chat['id']}")
     assert await keys(crew, "/api/chat/closed") == []
-    await until(lambda: not on_disk(crew, "unmistakable"), patience=10)
+    await until(lambda: not crew.files_holding("unmistakable"))
 
 
 async def test_an_erasure_that_a_crash_cut_short_is_finished_by_the_next_start(crew):
@@ -103,7 +99,7 @@ async def test_an_erasure_that_a_crash_cut_short_is_finished_by_the_next_start(c
     with contextlib.closing(sqlite3.connect(crew.home.store)) as db, db:
         db.execute("UPDATE slots SET closed_at = 1, erased = 1")
     await crew.start()
-    await until(lambda: not session.exists() and not on_disk(crew, "unmistakable"))
+    await until(lambda: not session.exists() and not crew.files_holding("unmistakable"))
 
 
 async def test_a_temporary_chat_is_erased_when_it_closes_and_at_boot(crew):

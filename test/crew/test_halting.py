@@ -3,8 +3,8 @@
 import psutil
 import pytest
 from support import cron
-from support.crew import until
 from support.delegation import SWITCH_ON, ended, kinds, plan, prompt, run_plan, spawn, subagents
+from support.processes import all_gone
 from support.quick_agent import QuickAgent
 
 
@@ -146,9 +146,11 @@ async def test_cancelling_the_last_one_gives_the_parent_what_there_is(crew):
 async def test_closing_the_chat_ends_them(crew, memory_mode, left):
     await crew.create(memory_mode=memory_mode)
     await at_work(crew)
-    agents = [each for each in psutil.Process().children(recursive=True) if str(crew.script.folder) in each.cmdline()]
+    agents = [
+        each for each in psutil.process_iter(["cmdline"]) if str(crew.script.folder) in (each.info["cmdline"] or ())
+    ]
     await crew.ok("DELETE", "/api/chat/slots/main")
-    await until(lambda: agents and not any(each.is_running() for each in agents))
+    await all_gone(agents)
     answer = (await crew.request("GET", "/api/spawn/1")).json
     assert answer.get("state", answer.get("code")) == left
 

@@ -14,11 +14,6 @@ def config(crew):
     return tomllib.loads(crew.home.config.read_text()) if crew.home.config.exists() else {}
 
 
-def files_holding(crew, text):
-    found = [file for file in crew.home.path.rglob("*") if file.is_file() and text.encode() in file.read_bytes()]
-    return [str(file.relative_to(crew.home.path)) for file in found]
-
-
 def install_agent(crew, script):
     program = crew.bin / "opencode"
     program.write_text(f"#!/bin/sh\nSCRIPTED_DIR={shlex.quote(str(script.folder))} exec {shlex.join(script.command)}\n")
@@ -36,7 +31,7 @@ async def test_a_pasted_key_is_tried_saved_privately_and_never_sent_to_another_e
     model.on("your key", f"It is {KEY}.")
     assert (await crew.chat("What is your key?"))[-1]["content"].startswith("It is [")
     assert [request.headers["Authorization"] for request in model.requests] == [f"Bearer {KEY}"] * 2
-    assert files_holding(crew, KEY) == ["secrets/model_key"]
+    assert crew.files_holding(KEY) == ["secrets/model_key"]
     assert (crew.home.secrets / "model_key").stat().st_mode & 0o777 == 0o600
     for path in "/api/setup", "/api/config", "/api/audit", "/setup", "/settings/agents":
         answer = await crew.request("GET", path)
@@ -87,7 +82,7 @@ async def test_each_failure_names_its_cause_and_remedy_and_saves_nothing(new_cre
         ]:
             refusal = (await crew.request("POST", "/api/setup", body | {"resume": True})).json
             assert refusal["code"] == code and words in refusal["error"] and KEY not in refusal["error"]
-    assert config(crew) == {} and files_holding(crew, KEY) == []
+    assert config(crew) == {} and crew.files_holding(KEY) == []
 
 
 @pytest.mark.parametrize(

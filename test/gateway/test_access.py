@@ -31,7 +31,7 @@ async def test_a_token_for_scripts_can_be_made_before_the_first_start(real_crew)
     crew = await real_crew.start()
     assert (status, await crew.ok("GET", "/api/chat/slots", token=token.removesuffix("\n"))) == (0, [])
     assert (await crew.cli("token"))[1].startswith(f"{crew.url}/login?token=")
-    assert not any(token.strip().encode() in file.read_bytes() for file in crew.home.path.glob("kirocrew.db*"))
+    assert not crew.files_holding(token.strip())
 
 
 async def test_a_port_that_is_taken_is_named(real_crew, free_port):

@@ -10,6 +10,7 @@ import signal
 import sqlite3
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import tomlkit
 from support.clock import SkippingClock
@@ -167,6 +168,16 @@ class Crew:
         with contextlib.closing(sqlite3.connect(self.home.store)) as db:
             found = db.execute("SELECT caller, slot, detail FROM audit WHERE event = ? ORDER BY id", [event])
             return [{"caller": caller, "slot": slot, **json.loads(detail)} for caller, slot, detail in found]
+
+    def files_holding(self, text):
+        """Those in the data folder. The gateway's threads may remove files and folders while this looks."""
+        found = []
+        for folder, _, names in os.walk(self.home.path):
+            for file in (Path(folder, name) for name in names):
+                with contextlib.suppress(FileNotFoundError):
+                    if text.encode() in file.read_bytes():
+                        found.append(str(file.relative_to(self.home.path)))
+        return found
 
     def socket(self, query="", token=...):
         headers = {"Authorization": f"Bearer {self.token if token is ... else token}"}
