@@ -1,8 +1,14 @@
 """Retries inside a turn, the stall watchdog, the time limit, and errors that come as text."""
 
+import pytest
 from support.crew import until
 
 SERVER_ERROR = {"fail": {"message": "API Error: 500 Internal server error"}}
+
+
+@pytest.fixture(autouse=True)
+def paused_clock(stopped_crew):
+    stopped_crew.clock.pause()
 
 
 def codex(**meta):
@@ -21,11 +27,8 @@ async def spoken(crew):
 async def next_try(crew, attempt):
     """Waits for that retry to be shown, and skips its wait. Returns how long that was."""
     row = await crew.row(kind="transient_retry", holding=f"Retry {attempt} ")
-    clock = crew.clock
-    wait = row["meta"]["retry_at"] - clock.now()
-    due = clock.monotonic() + wait
-    await until(lambda: clock.monotonic() > due or any(0 <= timer.due - due + 0.1 < 5 for timer in clock.timers))
-    clock.skip(max(due - clock.monotonic(), 0))
+    wait = row["meta"]["retry_at"] - crew.clock.now()
+    await crew.run_out(wait)
     await crew.prompts(attempt + 1)
     return wait
 
@@ -43,7 +46,7 @@ async def test_a_server_error_is_tried_three_more_times_in_one_row_and_then_give
 async def test_a_retry_honours_the_wait_it_was_given_and_continues_rather_than_resends(crew, script):
     script.then("half ", {"fail": {"message": "Rate limit reached. Please try again in 100s."}})
     await crew.send("hi")
-    assert 70 < await next_try(crew, 1) <= 100
+    assert await next_try(crew, 1) == 100
     await crew.settled()
     assert await spoken(crew) == ["half ", "ok"]
     assert (await crew.row(kind="transient_retry"))["meta"]["retry_at"] is None
@@ -55,7 +58,7 @@ async def test_a_lost_connection_is_tried_for_five_minutes(crew, script):
     script.then({"fail": {"message": "Connection error."}}, keep=True)
     await crew.send("hi")
     waits = [await next_try(crew, attempt) for attempt in range(1, 14)]
-    assert 20 < max(waits) <= 30
+    assert waits == [1, 2, 4, 8, 16, *[30] * 8]
     assert (await crew.settled())[-1]["meta"]["kind"] == "transient_give_up"
     assert len(script.prompts) == 14
 

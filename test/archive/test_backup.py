@@ -202,10 +202,10 @@ async def test_rows_that_must_stay_do_not_keep_later_ones_from_going(crew):
     await asyncio.gather(*(crew.gateway.run(notifications.notify, "message", "", body, "test") for body in bodies))
     [read] = [each for each in await crew.notifications() if each["body"] == "read"]
     await crew.ok("POST", "/api/notifications/ack", {"ts": read["ts"]})
+    assert "read" in [each["body"] for each in await crew.notifications()]
     crew.clock.skip(91 * 86_400)
 
     async def only_unread():
         return {each["body"] for each in await crew.notifications()} == {"unread"}
 
-    assert not await only_unread()
     await crew.skip_until(only_unread)

@@ -144,6 +144,7 @@ async def test_a_quiet_chat_stops_showing_an_expired_entry_as_waiting(crew):
 
 
 async def test_what_comes_during_a_turn_never_reaches_it_and_is_written_above_the_next(crew, script):
+    crew.clock.pause()
     (script.folder / "hold-start").touch()
     await crew.send("first")
     await crew.send("second")

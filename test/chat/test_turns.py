@@ -181,6 +181,7 @@ async def test_stop_keeps_the_output_pauses_the_queue_and_leaves_no_process(crew
 
 
 async def test_stop_ends_an_agent_that_does_not_yield(crew, script):
+    crew.clock.pause()
     script.then("busy ", {"hang": True})
     await crew.send("work")
     await crew.row(holding="busy")
@@ -204,6 +205,7 @@ async def test_stop_while_the_agent_starts_sends_it_no_prompt(crew, script):
 
 
 async def test_a_message_sent_while_a_turn_is_stopping_runs_next(crew, script):
+    crew.clock.pause()
     script.then("busy ", {"hang": True})
     await crew.send("work")
     await crew.row(holding="busy")

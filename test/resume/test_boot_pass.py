@@ -135,8 +135,9 @@ async def test_chats_resume_as_seats_allow_and_one_at_an_approval_takes_none(cre
     await crew.restart()
     await crew.prompts(7)
     assert [(await crew.summary(name))["state"] for name in "abc"] == ["working", "resuming", "resuming"]
+    crew.clock.pause()  # So the pass does not look again by itself.
     await crew.set({"agent.max_running": 3})
-    await until(lambda: len(script.prompts) == 9, patience=10)  # Sooner than the pass would look again by itself.
+    assert len(await crew.prompts(9)) == 9
 
 
 async def test_one_chats_failure_costs_it_nothing_and_does_not_end_the_pass(crew, caplog):

@@ -6,6 +6,7 @@ import psutil
 import pytest
 from support.crew import until
 from support.cron import add
+from support.processes import all_gone
 
 
 def leaves_a_child(folder):
@@ -53,18 +54,19 @@ async def test_a_command_does_not_run_without_its_folder(crew, tmp_path):
 
 @pytest.mark.parametrize("how", ["time limit", "stop", "delete"])
 async def test_a_command_ends_with_all_that_it_started(crew, tmp_path, how):
+    crew.clock.pause()
     job = await add(crew, command=leaves_a_child(tmp_path))
     await job.start()
     process = await child(tmp_path)
     if how == "time limit":
-        crew.clock.skip(601)
+        await crew.run_out(600)
         assert [run["reason"] for run in await job.ended()] == ["command_timeout"]
     elif how == "stop":
         await crew.ok("POST", f"{job.path}/stop")
         assert await job.outcomes() == [("stopped", "stopped")]
     else:
         await crew.ok("DELETE", job.path)
-    await until(lambda: not process.is_running())
+    await all_gone([process])
 
 
 async def test_a_command_does_not_outlive_a_killed_gateway_and_is_not_run_again(real_crew, tmp_path):
@@ -73,7 +75,7 @@ async def test_a_command_does_not_outlive_a_killed_gateway_and_is_not_run_again(
     await job.start()
     process = await child(tmp_path)
     await crew.end()
-    await until(lambda: not process.is_running())
+    await all_gone([process])
     await crew.start()
     assert await job.outcomes() == [("error", "command_cut")]
     assert len(await crew.notifications()) == 1

@@ -95,6 +95,7 @@ async def test_a_snippet_shows_the_match_deep_in_a_long_row(crew):
 
 
 async def test_private_chats_are_never_indexed(crew):
+    crew.clock.pause()  # Or a search that is slow says that it is not complete.
     await write(crew, "zanzibar", slot="a", memory_mode="incognito", title="zanzibar")
     await write(crew, "zanzibar", slot="b", memory_mode="temporary")
     await write(crew, "madagascar")

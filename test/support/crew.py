@@ -223,6 +223,11 @@ class InProcess(Crew):
     async def end(self):
         await self._serving.aclose()
 
+    async def run_out(self, seconds):
+        """On a paused clock: waits until the gateway has set a timer for that long, and skips to its end."""
+        await until(lambda: self.clock.monotonic() + seconds in [timer.due for timer in self.clock.timers])
+        self.clock.skip(seconds)
+
     async def skip_until(self, condition, step=1):
         """Moves the clock on, a step at a time, until the function gives a true value."""
 
