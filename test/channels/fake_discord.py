@@ -30,7 +30,7 @@ def too_many(seconds):
 class FakeDiscord(FakeService):
     name, title = "discord", "Discord"
     BOT, OWNER, STRANGER, GENERAL = "100000000000000001", "100000000000000002", "100000000000000003", "910"
-    LIMIT = 2000
+    LIMIT, SIGN_IN = 2000, "/users/@me"
 
     def __init__(self, *arguments):
         super().__init__(*arguments)

@@ -42,7 +42,7 @@ class FakeService:
         self.serving_files = asyncio.Event()
         self.serving_files.set()
         self.pings, self.unfurls, self.violations = [], [], []
-        self.limited = self.connections = 0
+        self.limited = self.sign_ins = self.connections = 0
         self.down = False
         """Every request gets a 503."""
         self.refuses_posts = self.refuses_edits = False
@@ -60,7 +60,13 @@ class FakeService:
     async def __aenter__(self):
         @web.middleware
         async def outage(request, handler):
-            return web.Response(status=503, text="upstream unavailable") if self.down else await handler(request)
+            if self.down:
+                return web.Response(status=503, text="upstream unavailable")
+            self.sign_ins += request.path.endswith(self.SIGN_IN)
+            try:
+                return await handler(request)
+            except ConnectionError:  # The gateway ended in mid-request. Logged, this would pass for its own fault.
+                return web.Response(status=400)
 
         app = web.Application(middlewares=[outage])
         app.add_routes([*self.routes(), web.get("/socket", self._socket), web.get("/files/{id}", self.file)])

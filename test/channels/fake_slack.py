@@ -38,7 +38,7 @@ def too_many(seconds):
 class FakeSlack(FakeService):
     name, title = "slack", "Slack"
     BOT, OWNER, STRANGER, GENERAL = "UBOT", "UOWNER", "USTRANGER", "CGENERAL"
-    LIMIT = 4000
+    LIMIT, SIGN_IN = 4000, "/auth.test"
 
     def __init__(self, *arguments):
         super().__init__(*arguments)

@@ -41,6 +41,12 @@ async def connected(crew, fake):
     return await in_state(crew, fake, "connected")
 
 
+async def skip_to_the_next_sign_in(crew, fake):
+    """And no further: skipping through a handshake would make the gateway give it up."""
+    before = fake.sign_ins
+    await crew.skip_until(lambda: fake.sign_ins > before)
+
+
 async def only_chat(crew, fake):
     """The name of the one chat that is linked, once there is one."""
 

@@ -69,7 +69,7 @@ async def test_a_reply_streams_into_one_message_and_holds_up_no_command(crew, fa
     await fake.say("next")
     await fake.post("Queued")
     script.open("go")
-    assert [await fake.post("and the rest")] == message
+    assert [await fake.post("example.com/x")] == message
     assert fake.shown(message[0].text) == "So far @everyone <!channel> and the rest: https://example.com/x"
     assert (await crew.prompts(2))[1] == "next"
 

@@ -18,6 +18,7 @@ from channels.steps import (
     only_chat,
     quick_on_discord,
     quick_on_slack,
+    skip_to_the_next_sign_in,
     status,
 )
 from support import apps
@@ -79,9 +80,8 @@ async def test_a_post_that_slack_cannot_take_just_now_is_sent_later(crew, fake, 
 
 async def test_a_silently_dead_socket_is_replaced_and_what_it_swallowed_is_fetched(crew, fake, script):
     fake.go_silent()
-    connections = fake.connections
     await fake.say("into the void")
-    await crew.skip_until(lambda: fake.connections > connections, step=1)
+    await skip_to_the_next_sign_in(crew, fake)
     await fake.post("ok")
     assert script.prompts == ["into the void"]
 
@@ -155,7 +155,7 @@ async def test_a_message_is_given_up_visibly_after_a_day_and_old_records_are_pru
     assert records() == [1, 3, 1]
     await crew.skip_until(lambda: records() == [0, 0, 0], step=DAY)
     fake.down = False
-    await crew.skip_until(lambda: fake.sockets, step=5)
+    await skip_to_the_next_sign_in(crew, fake)
     assert await drained(fake) == ["A new chat starts here."]
 
 

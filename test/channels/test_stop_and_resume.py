@@ -2,7 +2,16 @@
 
 import asyncio
 
-from channels.steps import RESUMING, connected, drained, in_state, only_chat, quick_on_discord, quick_on_slack
+from channels.steps import (
+    RESUMING,
+    connected,
+    drained,
+    in_state,
+    only_chat,
+    quick_on_discord,
+    quick_on_slack,
+    skip_to_the_next_sign_in,
+)
 from support import cron
 from support.crew import until
 
@@ -126,11 +135,11 @@ async def test_a_stop_typed_while_the_machine_slept_comes_before_a_resume(crew, 
     script.then({"exit": 1})
     await fake.say("work")
     await fake.post("It will resume automatically")
-    slot, connections = await only_chat(crew, fake), fake.connections
     fake.go_silent()
+    slot = await only_chat(crew, fake)  # Meanwhile a heartbeat that was on its way arrives, before the sleep.
     await fake.say("!stop")
     crew.clock.jump(3600)
-    await crew.skip_until(lambda: fake.connections > connections, step=1)
+    await skip_to_the_next_sign_in(crew, fake)
     await crew.reaches("stopped", slot=slot)
     assert await crew.rows(slot, kind="continue") == []
 
