@@ -6,6 +6,9 @@ from playwright.async_api import expect
 
 async def test_a_chat_is_renamed_pinned_closed_reopened_and_erased(crew, page, visit, accessible):
     async def choose(item):
+        # Unlike a click, a key waits neither for the page's scripts nor for the menu to have closed.
+        await page.wait_for_load_state()
+        await expect(page.locator("#chat-menu")).to_be_hidden()
         await page.get_by_role("button", name="Chat actions").press("Enter")
         await page.get_by_role("button", name=item, exact=True).press("Enter")
 

@@ -95,11 +95,13 @@ async def test_pasted_images_and_attached_files_go_with_the_message(crew, page, 
 async def test_queued_messages_are_edited_removed_and_held_by_stop(crew, page, visit, script, accessible):
     script.then("Busy", {"wait": "never"})
     await crew.send("First")
+    await crew.prompts(1)
     await visit()
     for text in "Second", "Third":
         await box(page).fill(text)
         await box(page).press("Enter")
         await expect(page.locator("#queue")).to_contain_text(text)
+        await expect(box(page)).to_be_empty()  # The queue can show it before the send is answered.
     await page.get_by_role("button", name="Edit").first.click()
     await page.get_by_role("textbox", name="Text").fill("Second, better")
     await crew.note("Meanwhile", source="ci")

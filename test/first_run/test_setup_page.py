@@ -12,6 +12,7 @@ KEY = "an-unusual-key-0123456789"
 
 async def ask_and_wait(page, message):
     await page.get_by_role("link", name="Start a chat").click()
+    await page.wait_for_url(lambda url: "/setup" not in url)  # And for its scripts, without which Enter sends nothing.
     await page.locator("main textarea").fill(message)
     await page.keyboard.press("Enter")
     await page.wait_for_url("**/chat/*")

@@ -32,7 +32,7 @@ async def test_the_feed_is_live_is_marked_read_and_leads_to_the_chat(new_page, c
     await page.get_by_role("button", name="Mark all as read").click()
     await expect(page.locator(".notifications .unread")).to_have_count(0)
     await page.get_by_role("main").get_by_role("link", name="Ship it").click()
-    assert page.url == f"{crew.url}/chat/main"
+    await expect(page).to_have_url(f"{crew.url}/chat/main")
 
 
 async def test_the_browser_announces_notifications_on_any_page_once_it_is_asked_to(page, crew):

@@ -16,6 +16,7 @@ _RUN = """async () => {
 
 async def assert_accessible(page, views=((LAPTOP, "light"), (PHONE, "dark"))):
     """The default views cover each width and each theme once. The page gets its size back afterwards."""
+    await page.wait_for_load_state()  # A click may have led here, and the styles may still be on their way.
     if not await page.evaluate("'axe' in window"):
         await page.evaluate(Path(programs.require("axe-core")).read_text())
     size = page.viewport_size
