@@ -57,7 +57,8 @@ async def test_an_unknown_or_damaged_session_is_not_found(unstarted):
             with pytest.raises(acp.RequestError) as failure:
                 await agent.load(session_id)
             assert failure.value.code == -32002
-    assert agent.process.returncode == 0, "it ends by itself when its input does"
+        agent.process.stdin.close()
+        assert await agent.process.wait() == 0, "it ends by itself when its input does"
 
 
 @pytest.mark.parametrize(

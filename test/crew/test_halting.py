@@ -72,6 +72,7 @@ async def test_a_paused_plans_stage_is_not_resumed_after_a_restart(crew, script)
 async def test_stop_and_cancel_end_a_plan_for_good_with_its_sub_agents(crew, script, action):
     script.will(["wait"])
     await run_plan(crew, "dig", "plant")
+    await crew.prompts(1)
     await at_work(crew)
     assert (await crew.note("frost tonight"))["visibleDeferred"]
     await crew.act(action)

@@ -23,7 +23,7 @@ SILENT = {("qwen", "429"), ("qwen", "quota"), ("qwen", "dropped")}
 
 
 async def test_each_failure_gets_its_ending_and_none_of_its_words_become_the_models(stopped_crew, name, agent, model):
-    stopped_crew.configure(agent.settings | {"agent.idle_minutes": 1, "agent.start_timeout_seconds": 180})
+    stopped_crew.configure(agent.settings | {"agent.idle_minutes": 1})
     crew = await stopped_crew.start()
     room = asyncio.Semaphore(AT_ONCE)
 

@@ -22,7 +22,7 @@ PERMISSIVE = {
 
 
 async def started(crew, agent, folder):
-    crew.configure(agent.settings | {"agent.start_timeout_seconds": 180})
+    crew.configure(agent.settings)
     await crew.start()
     folder.mkdir()
     await crew.create(folder=str(folder))

@@ -16,6 +16,7 @@ async def waiting(crew, survey, token=..., **fields):
     crew.script.then(*survey, match="You are a sub-agent").then(spawns("survey"), "sent out", match="Write the report")
     job = await add(crew, token, slot="main", **fields)
     await job.start()
+    await prompt(crew, "You are a sub-agent")
     await crew.settled()
     return job
 

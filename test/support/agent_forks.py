@@ -71,7 +71,7 @@ def _be(scripted_agent, line):
 
     def leave(status):
         line.sendall(b"%d" % status)
-        os._exit(status)
+        threading.Event().wait()  # `listen` ends it: as with a real agent, the pipes must not end before the status.
 
     threading.Thread(target=listen, daemon=True).start()
     scripted_agent.run(pid, spawn, leave)

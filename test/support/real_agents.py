@@ -31,7 +31,8 @@ class RealAgent:
 
     @property
     def settings(self):
-        return {"agents.real": {"command": self.command, "env": self.env}, "agent.default": "real"}
+        entry = {"command": self.command, "env": self.env}
+        return {"agents.real": entry, "agent.default": "real", "agent.start_timeout_seconds": 180}
 
 
 def set_up(name, home, url, **own_settings):

@@ -20,7 +20,7 @@ async def tools(crew):
     [server] = crew.script.log("new")[-1]["mcp"]
     headers = {header["name"]: header["value"] for header in server["headers"]}
     async with (
-        httpx2.AsyncClient(headers=headers) as http,
+        httpx2.AsyncClient(headers=headers, timeout=None, trust_env=False) as http,
         Client(streamable_http_client(server["url"], http_client=http)) as client,
     ):
 

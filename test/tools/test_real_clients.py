@@ -23,7 +23,7 @@ async def test_an_agent_recalls_a_row_and_leaves_a_note(real_crew, tmp_path, age
         model.on(turn("Look it up"), Call("kirocrew_recall", {"query": "HERON"}), times=1)
         model.on(tool_result("The heron nests by the weir"), Call("kirocrew_note", {"content": "Found it"}), times=1)
         model.on(tool_result("visibleDeferred"), "Noted.")
-        real_crew.configure(agent(tmp_path / "user", model.url) | {"agent.start_timeout_seconds": 180})
+        real_crew.configure(agent(tmp_path / "user", model.url))
         crew = await real_crew.start()
         await crew.create()
         await crew.note("The heron nests by the weir")
