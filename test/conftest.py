@@ -6,9 +6,12 @@ import signal
 import subprocess
 import sys
 import tempfile
+from unittest import mock
 
 import aiohttp
+import hypothesis
 import pytest
+from hypothesis.internal.conjecture import providers
 from support import agent_forks
 from support.crew import InProcess, OwnProcess
 from support.ports import reserved_port
@@ -18,6 +21,22 @@ pytest_plugins = ["support.browser"]
 
 # A shell's background job ignores Ctrl-C, and so would every process that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+hypothesis.settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def same_examples_in_any_order():
+    """Whatever the seed, hypothesis mixes in literals from the modules loaded so far, and has no setting against it."""
+    with mock.patch.object(providers, "_get_local_constants", providers.Constants):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -222,10 +222,9 @@ PARTS = st.one_of(
     st.builds(lambda part, end: part[:end], st.sampled_from(WHOLE_PARTS), st.integers(0, 80)),
 )
 TEXTS = st.lists(PARTS, max_size=8).map("".join)
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
 
 
-@seeded
+@settings(max_examples=400)
 @given(TEXTS, st.lists(st.integers(1, 60), min_size=1, max_size=6))
 def test_how_a_text_is_cut_never_changes_the_result(text, sizes):
     chunks, rest = [], text
@@ -236,7 +235,7 @@ def test_how_a_text_is_cut_never_changes_the_result(text, sizes):
     assert streamed(chunks, [KNOWN]) == redact(text, [KNOWN])
 
 
-@seeded
+@settings(max_examples=400)
 @given(TEXTS)
 def test_redacting_twice_changes_nothing_more(text):
     once = redact(text, [KNOWN])

@@ -78,7 +78,7 @@ def test_gemini_has_failed_if_no_usage_follows_its_last_retry():
     assert speech.failure() is None
 
 
-@settings(derandomize=True, max_examples=50, deadline=None)
+@settings(max_examples=50)
 @given(st.sampled_from(Restarts), st.lists(st.sampled_from(["Say it again. ", "Say it ", "a", "\n"]), max_size=30))
 def test_without_a_sign_of_a_retry_every_character_is_said(restarts, chunks):
     assert said(restarts, *chunks) == "".join(chunks)

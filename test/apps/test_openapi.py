@@ -35,9 +35,6 @@ async def served_schema(crew):
 def fuzz(operation, mode, token, examples):
     @hypothesis.settings(
         max_examples=examples,
-        derandomize=True,
-        database=None,
-        deadline=None,
         phases=[hypothesis.Phase.generate],
         suppress_health_check=list(hypothesis.HealthCheck),
     )

@@ -15,7 +15,7 @@ SMALL = Markup(60, markup.escape, markup.escape, names_language=True)
 WORDS = st.sampled_from(["word", " ", "\n", "\r\n", "\n\n", "&", "<", "语", "🙂", "x" * 70, "\n```py\n", "\n```\n"])
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@settings(max_examples=300)
 @given(st.lists(WORDS, max_size=60).map("".join))
 def test_every_piece_fits_with_its_fences_closed_and_nothing_is_lost(text):
     def letters(text):

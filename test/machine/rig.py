@@ -1,4 +1,4 @@
-"""A real gateway that moves only when told to: no listener, no agents, and a clock that stands still."""
+"""A real gateway that moves only when told to: no listener, agents or threads, and a clock that stands still."""
 
 import asyncio
 import itertools
@@ -63,6 +63,16 @@ class StillClock(Clock):
                 timer.callback()
 
 
+class LoopWithoutThreads(asyncio.SelectorEventLoop):
+    """What would go to a thread runs in the loop's next step, so that a seed always gives the same order of events."""
+
+    def run_in_executor(self, executor, function, *arguments):
+        async def call():
+            return function(*arguments)
+
+        return self.create_task(call())
+
+
 class Request(Event, frozen=True):
     """Marks where in the order of events a caller's transition began."""
 
@@ -79,7 +89,7 @@ class Rig:
         self._hear, self._prepare = hear, prepare
         self._folder = tempfile.TemporaryDirectory(prefix="kirocrew-machine-")
         self._homes = (Home(Path(self._folder.name) / str(number)) for number in itertools.count())
-        self._loop = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
+        self._loop = asyncio.Runner(loop_factory=LoopWithoutThreads)
         self._heard = []
         self.gateway = None
         self.run(self._boot(next(self._homes), settings))

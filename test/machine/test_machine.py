@@ -22,8 +22,6 @@ def explore(kind, runs, steps=50, phases=(Phase.generate, Phase.shrink)):
         max_examples=runs,
         stateful_step_count=steps,
         phases=phases,
-        deadline=None,
-        database=None,
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
