@@ -5,10 +5,8 @@ import re
 import pytest
 from support import apps
 
-from kirocrew.callers import GATEWAY
 from kirocrew.chat import recall, rows, slots
 from kirocrew.chat.model import Role
-from kirocrew.dashboard import chat_handlers as chats
 
 OVERFLOW = {"fail": {"message": "Prompt is too long"}}
 SUMMARISE = "Summarise the conversation"
@@ -119,7 +117,7 @@ async def test_a_summary_of_an_apps_chat_is_not_replayed_once_it_is_linked_elsew
     await crew.ok("POST", "/api/chat/slots/main/compress", token=token)
     await crew.settled()
     assert "secret" in script.prompts[-1]
-    await crew.gateway.run(chats.link_slot, GATEWAY, slots.named(crew.gateway.db, "main").id, "slack:thread")
+    await crew.link_elsewhere()
     await crew.chat("linked")
     assert "secret" not in script.prompts[-1]
     assert "the request" in script.prompts[-1]

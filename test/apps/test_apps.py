@@ -9,7 +9,7 @@ import stat
 import aiohttp
 import pytest
 from support import apps
-from support.crew import KIROCREW
+from support.crew import KIROCREW, frames_until
 
 SLOTS = "/api/chat/slots"
 UNDECLARED = 403, "app_permission_not_declared"
@@ -18,13 +18,6 @@ SHUT_OUT = [("POST", "/api/apps/board/disable"), ("POST", "/api/apps/board/rotat
 
 async def try_login(crew, secret, name="board"):
     return await crew.request("POST", f"/api/apps/{name}/token", token=None, headers={"X-App-Secret": secret})
-
-
-async def frames_until(socket, kind):
-    frames = [await socket.receive_json()]
-    while frames[-1]["type"] != kind:
-        frames.append(await socket.receive_json())
-    return frames
 
 
 async def test_an_app_added_while_the_gateway_is_stopped_logs_in_for_an_hour(stopped_crew, tmp_path):

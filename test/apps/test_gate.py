@@ -10,10 +10,8 @@ from support import apps
 from support.crew import Answer, until
 from yarl import URL
 
-from kirocrew.callers import GATEWAY, CallerKind
-from kirocrew.dashboard import chat_handlers as chats
+from kirocrew.callers import CallerKind
 from kirocrew.dashboard.app import all_routes
-from kirocrew.ids import SlotId
 
 EXPECTED = runpy.run_path(str(Path(__file__).with_name("expected_answers.py")))["EXPECTED"]
 SLOTS = "/api/chat/slots"
@@ -25,11 +23,6 @@ SLOT_ROUTES = [route for route in APP_ROUTES if "{slot}" in route.path]
 
 def filled(path, slot="main"):
     return re.sub(r"{(\w+).*?}", lambda part: {"slot": slot, "name": "board"}.get(part[1], "999"), path)
-
-
-async def link(crew, slot="main"):
-    slot_id = SlotId(int((await crew.summary(slot))["id"]))
-    await crew.gateway.run(chats.link_slot, GATEWAY, slot_id, f"slack:C1:{slot_id}")
 
 
 async def slowly(crew, method, path, token, body, meanwhile):
@@ -85,7 +78,7 @@ async def test_a_chat_out_of_reach_is_the_same_404_whatever_the_reason(crew):
     await crew.create("owners")
     for name, token in ("others", other), ("linked", board), ("closed", board):
         await crew.ok("POST", SLOTS, {"name": name}, token=token)
-    await link(crew, "linked")
+    await crew.link_elsewhere("linked")
     await crew.ok("DELETE", f"{SLOTS}/closed")
     taken = "owners", "others", "linked"
     requests = [
@@ -111,7 +104,7 @@ async def test_a_chat_that_changes_hands_while_a_body_arrives_is_a_404(crew, cha
 
     async def meanwhile():
         if change == "linked":
-            await link(crew)
+            await crew.link_elsewhere()
         else:  # By the same app, so only the chat's id tells the two apart.
             await crew.ok("DELETE", f"{SLOTS}/main")
             await crew.ok("POST", SLOTS, {"name": "main"}, token=token)

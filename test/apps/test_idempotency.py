@@ -92,26 +92,22 @@ async def test_a_malformed_key_is_refused(crew, key):
 
 
 async def test_a_receipt_follows_both_halves_of_a_note(crew, script):
-    async def receipt(note):
-        found = await crew.ok("GET", f"/api/chat/slots/main/notes/{note['id']}")
-        return found["visible"], found["context"]
-
     script.then({"wait": "go"})
     await crew.send("work")
     held, brief = await crew.note("held"), await crew.note("brief", maxAge=60)
-    assert await receipt(held) == ("held", "held")
+    assert await crew.receipt(held) == ("held", "held")
     script.open("go")
     await crew.settled()
     crew.clock.jump(61)
     quiet = (await crew.act("context", body={"content": "quiet"})).json
-    assert [await receipt(each) for each in (held, brief, quiet)] == [
+    assert [await crew.receipt(each) for each in (held, brief, quiet)] == [
         ("shown", "queued"),
         ("shown", "expired"),
         ("none", "queued"),
     ]
     await crew.chat("next")
-    assert await receipt(held) == ("shown", "delivered")
-    assert await receipt([await crew.note("many") for _ in range(11)][-1]) == ("shown", "skipped")
+    assert await crew.receipt(held) == ("shown", "delivered")
+    assert await crew.receipt([await crew.note("many") for _ in range(11)][-1]) == ("shown", "skipped")
     await crew.create("other")
     elsewhere = await crew.request("GET", f"/api/chat/slots/other/notes/{held['id']}")
     assert elsewhere.refusal == (404, "note_not_found")

@@ -18,7 +18,7 @@ import aiohttp
 from channels import steps
 from channels.fake_slack import FakeSlack
 from support import apps, cron, delegation
-from support.crew import OwnProcess
+from support.crew import SWITCH_ON, OwnProcess
 from support.script import Script
 
 STORES = Path(__file__).with_name("stores")
@@ -44,7 +44,7 @@ async def talk(crew, script):
     script.then({"fail": {"message": "API Error: 500 Internal server error"}}).then("Half", {"exit": 1}).then(
         {"exit": 1}
     )
-    await crew.set({"dashboard.resume_retry_limit": 1, "dashboard.resume_backoff_seconds": 1} | delegation.SWITCH_ON)
+    await crew.set({"dashboard.resume_retry_limit": 1, "dashboard.resume_backoff_seconds": 1} | SWITCH_ON)
     await crew.send("Go on")
     await crew.reaches("paused")
     await crew.set({"dashboard.resume_interrupted_turns": False})

@@ -9,13 +9,11 @@ from pathlib import Path
 
 import pytest
 from support import apps, cron
-from support.crew import until
-from support.delegation import SWITCH_ON, plan, run_plan, spawn, subagents
+from support.crew import SWITCH_ON, until
+from support.delegation import plan, run_plan, spawn, subagents
 
 from kirocrew.archive import retention
-from kirocrew.callers import GATEWAY
 from kirocrew.chat import notifications
-from kirocrew.dashboard import chat_handlers
 from kirocrew.store import files
 
 
@@ -24,7 +22,7 @@ async def contents(crew, slot="main"):
 
 
 async def test_a_backup_made_under_load_restores_and_what_it_replaces_is_kept(real_crew, script, tmp_path):
-    real_crew.configure({"dashboard.resume_interrupted_turns": True, "dashboard.resume_settle_seconds": 0})
+    real_crew.configure(SWITCH_ON)
     crew = await real_crew.start()
     script.then({"wait": "never"})
     await crew.send("long task", "busy")
@@ -130,7 +128,7 @@ async def test_a_restore_brings_back_nothing_that_was_stopped_or_revoked_since(c
     await apps.install(crew)
     for name in "idle", "linked":
         await crew.create(name)
-    await crew.gateway.run(chat_handlers.link_slot, GATEWAY, int((await crew.summary("linked"))["id"]), "slack:C1/1")
+    await crew.link_elsewhere("linked")
     paused, deleted, kept = [await cron.add(crew, name=name, command="true") for name in ("paused", "deleted", "kept")]
     await crew.cli("backup", str(tmp_path / "new folder/backup"))
 

@@ -8,9 +8,6 @@ import pytest
 from support import apps
 from support.accessibility import assert_accessible
 
-from kirocrew.callers import GATEWAY
-from kirocrew.dashboard import chat_handlers
-
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 
 
@@ -211,9 +208,9 @@ async def test_an_import_that_was_cut_is_finished_by_the_next_with_what_waited(c
 
 async def test_an_apps_note_that_a_link_kept_from_the_agent_stays_so_after_an_import(crew, script, cli, tmp_path):
     token = await apps.install(crew)
-    chat = await crew.ok("POST", "/api/chat/slots", {"name": "main"}, token=token)
+    await crew.ok("POST", "/api/chat/slots", {"name": "main"}, token=token)
     await crew.ok("POST", "/api/chat/slots/main/note", {"content": "from the app"}, token=token)
-    await crew.gateway.run(chat_handlers.link_slot, GATEWAY, int(chat["id"]), "slack:C1/1")
+    await crew.link_elsewhere()
     await cli("export", tmp_path)
     await erase(crew)
     await cli("import", tmp_path / "dashboard_main.jsonl")

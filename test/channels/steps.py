@@ -5,8 +5,6 @@ from channels.fake_discord import FakeDiscord
 from channels.fake_slack import FakeSlack
 from support.crew import until
 
-RESUMING = {"dashboard.resume_interrupted_turns": True, "dashboard.resume_settle_seconds": 0}
-
 
 def shared_rule(quick):
     """For a rule that neither platform's module has a part in: on the other platform, the test is `slow`."""

@@ -3,7 +3,6 @@
 import asyncio
 
 from channels.steps import (
-    RESUMING,
     connected,
     drained,
     in_state,
@@ -13,12 +12,12 @@ from channels.steps import (
     skip_to_the_next_sign_in,
 )
 from support import cron
-from support.crew import until
+from support.crew import SWITCH_ON, until
 
 
 async def cut_by_a_restart(crew, fake, script):
     """Leaves the gateway down, with a linked chat's turn open."""
-    await crew.set(RESUMING)
+    await crew.set(SWITCH_ON)
     script.then({"wait": "never"})
     await fake.say("a long task")
     slot = await only_chat(crew, fake)
@@ -88,7 +87,7 @@ async def test_an_outage_holds_the_boot_pass_for_only_a_minute(crew, fake, scrip
 
 @quick_on_discord
 async def test_stop_cancels_a_backoff(crew, fake, script):
-    await crew.set(RESUMING)
+    await crew.set(SWITCH_ON)
     script.then({"exit": 1})
     await fake.say("work")
     failure = await fake.post("It will resume automatically")
@@ -104,7 +103,7 @@ async def test_stop_cancels_a_backoff(crew, fake, script):
 
 @quick_on_slack
 async def test_a_stop_at_the_instant_of_a_failure_leaves_nothing_armed(crew, fake, script):
-    await crew.set(RESUMING)
+    await crew.set(SWITCH_ON)
     script.then({"wait": "fail"}, {"exit": 1})
     await fake.say("work")
     await crew.prompts(1)
@@ -119,7 +118,7 @@ async def test_a_stop_at_the_instant_of_a_failure_leaves_nothing_armed(crew, fak
 
 @quick_on_discord
 async def test_the_pause_is_posted_and_a_message_from_the_thread_resets_the_budget(crew, fake, script):
-    await crew.set(RESUMING | {"dashboard.resume_retry_limit": 1, "dashboard.resume_backoff_seconds": 1})
+    await crew.set(SWITCH_ON | {"dashboard.resume_retry_limit": 1, "dashboard.resume_backoff_seconds": 1})
     script.then({"exit": 1}, keep=True)
     await fake.say("work")
     assert "Send `!resume` or send a message" in (await fake.post("Automatic resume is paused")).text
@@ -131,7 +130,7 @@ async def test_the_pause_is_posted_and_a_message_from_the_thread_resets_the_budg
 
 @quick_on_discord
 async def test_a_stop_typed_while_the_machine_slept_comes_before_a_resume(crew, fake, script):
-    await crew.set(RESUMING | {"dashboard.resume_backoff_seconds": 600})
+    await crew.set(SWITCH_ON | {"dashboard.resume_backoff_seconds": 600})
     script.then({"exit": 1})
     await fake.say("work")
     await fake.post("It will resume automatically")

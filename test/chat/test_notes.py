@@ -6,17 +6,9 @@ import json
 import pytest
 from support.crew import until
 
-from kirocrew.callers import GATEWAY
-from kirocrew.dashboard.chat_handlers import link_slot
-
 
 def framed(source, content):
     return f'[Background context from "{source}"]\n{content}\n[End of background context]'
-
-
-async def receipt(crew, note):
-    found = await crew.ok("GET", f"/api/chat/slots/main/notes/{note['id']}")
-    return found["visible"], found["context"]
 
 
 async def context(crew, content, **fields):
@@ -39,14 +31,14 @@ async def test_a_note_is_shown_at_once_starts_no_turn_and_is_given_to_the_next_o
     assert entry == {"ok": True, "id": entry["id"], "pending": 2}
     [row] = await crew.rows()
     assert (row["role"], row["cls"], row["content"]) == ("inject", "reconcile-note", "3 moved to Done")
-    assert (await receipt(crew, note), await receipt(crew, entry)) == (("shown", "queued"), ("none", "queued"))
+    assert (await crew.receipt(note), await crew.receipt(entry)) == (("shown", "queued"), ("none", "queued"))
     assert script.log("start") == []
 
     await crew.chat("first")
     await crew.chat("second")
     assert script.prompts[0].endswith(f"{framed('board', '3 moved to Done')}\n\n{framed('context', 'unseen')}\n\nfirst")
     assert script.prompts[1] == "second"
-    assert await receipt(crew, note) == ("shown", "delivered")
+    assert await crew.receipt(note) == ("shown", "delivered")
     assert (await crew.rows())[0]["meta"]["context"] == "delivered"
 
 
@@ -100,7 +92,7 @@ async def test_past_a_cap_a_note_keeps_its_row_and_the_agent_is_told_of_the_gap(
     assert (await context(crew, "x", source="new")).refusal == (429, "context_not_queued")
     assert (await crew.note("late", source="new"))["contextSkipped"]
     assert len(await crew.rows()) == 13
-    assert await receipt(crew, notes[-1]) == ("shown", "skipped")
+    assert await crew.receipt(notes[-1]) == ("shown", "skipped")
 
     await crew.chat("first")
     await crew.chat("second")
@@ -122,7 +114,7 @@ async def test_expired_entries_neither_count_nor_reach_the_agent(crew, script):
     await crew.note("for ever", source="other", maxAge=None)
     await context(crew, "no expiry")
     crew.clock.skip(61)
-    assert await receipt(crew, brief[0]) == ("shown", "expired")
+    assert await crew.receipt(brief[0]) == ("shown", "expired")
     assert (await crew.note("fits again", maxAge=60))["pending"] == 4
     crew.clock.skip(24 * 3600)
     await crew.chat("hi")
@@ -152,7 +144,7 @@ async def test_what_comes_during_a_turn_never_reaches_it_and_is_written_above_th
     await context(crew, "quiet")
     assert (notes[0]["appended"], notes[0]["visibleDeferred"], notes[0]["deliveryConditional"]) == (False, True, True)
     assert (await crew.act("note", body={"content": "x"})).refusal == (429, "deferred_notes_full")
-    assert await receipt(crew, notes[1]) == ("held", "held")
+    assert await crew.receipt(notes[1]) == ("held", "held")
     assert [each["visible"] for each in (await crew.read())["notes"]] == ["held"] * 10 + ["none"]
     crew.clock.skip(2)
     (script.folder / "hold-start").unlink()
@@ -162,7 +154,7 @@ async def test_what_comes_during_a_turn_never_reaches_it_and_is_written_above_th
     assert script.prompts[0] == "first"
     assert script.prompts[1].startswith(framed("s1", "held 1"))
     assert script.prompts[1].endswith(f"{framed('context', 'quiet')}\n\nsecond")
-    assert await receipt(crew, notes[0]) == ("shown", "expired")
+    assert await crew.receipt(notes[0]) == ("shown", "expired")
 
 
 @pytest.mark.parametrize("how", ["stop", "restart", "close", "cleanup"])
@@ -201,7 +193,7 @@ async def test_a_turn_takes_80000_characters_and_the_owner_can_discard_what_wait
     await crew.chat("one")
     await crew.chat("two")
     assert [[letter for letter in "ABCD" if letter * 100 in prompt] for prompt in script.prompts] == [["A", "B"], ["D"]]
-    assert await receipt(crew, entries[2]) == ("none", "dropped")
+    assert await crew.receipt(entries[2]) == ("none", "dropped")
 
 
 async def test_neither_source_nor_content_can_close_or_forge_the_frame(crew, script):
@@ -229,10 +221,10 @@ async def test_a_note_held_when_the_chat_is_linked_elsewhere_is_dropped_and_audi
     script.then({"wait": "go"}, "done")
     await crew.send("work")
     note = await crew.note("for the old session")
-    await crew.gateway.run(link_slot, GATEWAY, int((await crew.summary())["id"]), "slack:C1:1.1")
+    await crew.link_elsewhere()
     script.open("go")
     assert [row["role"] for row in await crew.settled()] == ["user", "assistant"]
-    assert await receipt(crew, note) == ("dropped", "dropped")
+    assert await crew.receipt(note) == ("dropped", "dropped")
     assert [line["note"] for line in crew.audit("app_isolation")] == [note["id"]]
 
 

@@ -10,7 +10,7 @@ import signal
 import sys
 
 import pytest
-from support.crew import KIROCREW, until
+from support.crew import KIROCREW, SWITCH_ON, until
 
 from kirocrew.cli.service_managers import Launchd
 
@@ -50,7 +50,7 @@ async def test_in_a_terminal_chat_asks_for_approvals_and_ctrl_c_stops_the_turn(r
 
 
 async def test_a_note_and_a_stop_work_while_the_gateway_is_down(real_crew, script):
-    real_crew.configure({"dashboard.resume_interrupted_turns": True, "dashboard.resume_settle_seconds": 0})
+    real_crew.configure(SWITCH_ON)
     crew = await real_crew.start()
     script.then({"wait": "never"})
     await crew.send("work")

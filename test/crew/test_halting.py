@@ -3,7 +3,8 @@
 import psutil
 import pytest
 from support import cron
-from support.delegation import SWITCH_ON, ended, kinds, plan, prompt, run_plan, spawn, subagents
+from support.crew import SWITCH_ON
+from support.delegation import ended, kinds, plan, prompt, run_plan, spawn, subagents
 from support.processes import all_gone
 from support.quick_agent import QuickAgent
 

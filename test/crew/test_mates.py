@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support import apps, cron
+from support.crew import SWITCH_ON
 
 ASKS = {"tool": "rm -r build", "ask": True}
 CHAT = "mate-ada"
@@ -22,7 +23,7 @@ async def test_a_mate_is_normal_unless_declared_and_trust_picked_in_its_chat_doe
 
 
 async def test_a_mates_trust_holds_in_a_turn_resumed_after_a_kill(real_crew, script):
-    real_crew.configure({"dashboard.resume_interrupted_turns": True, "dashboard.resume_settle_seconds": 0})
+    real_crew.configure(SWITCH_ON)
     crew = await real_crew.start()
     await add(crew, mode="trust")
     script.then({"wait": "never"}).then(ASKS, "cleaned")

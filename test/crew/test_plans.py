@@ -4,8 +4,8 @@ import json
 
 import pytest
 from support import apps
-from support.crew import until
-from support.delegation import SWITCH_ON, kinds, plan, plan_reaches, prompt, run_plan, spawn, spawns
+from support.crew import SWITCH_ON, until
+from support.delegation import kinds, plan, plan_reaches, prompt, run_plan, spawn, spawns
 
 FAILS = {"fail": {"message": "it broke"}}
 DIES = {"exit": 1}

@@ -3,8 +3,8 @@
 import psutil
 import pytest
 from support import apps
-from support.crew import until
-from support.delegation import SWITCH_ON, ended, kinds, prompt, spawn, spawns, subagents
+from support.crew import SWITCH_ON, until
+from support.delegation import ended, kinds, prompt, spawn, spawns, subagents
 
 from kirocrew.callers import GATEWAY
 from kirocrew.chat.model import Mode, Terms

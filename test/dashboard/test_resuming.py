@@ -1,8 +1,7 @@
 import asyncio
 
 from playwright.async_api import expect
-
-SWITCHED_ON = {"dashboard.resume_interrupted_turns": True, "dashboard.resume_settle_seconds": 0}
+from support.crew import SWITCH_ON
 
 
 async def mids(crew):
@@ -11,7 +10,7 @@ async def mids(crew):
 
 async def test_after_kill_9_the_page_catches_up_and_shows_the_automatic_resume(real_crew, page, script, accessible):
     crew = real_crew
-    crew.configure(SWITCHED_ON)
+    crew.configure(SWITCH_ON)
     script.then("Half of it. ", {"tool": "Deploy", "wait": "never"}).then("The rest.")
     await (await crew.start()).send("Do it")
     await crew.sign_in(page)
@@ -53,7 +52,7 @@ async def test_a_page_that_missed_more_than_a_window_has_no_gap_and_no_double(cr
 
 async def test_a_countdown_is_cancelled_or_skipped_and_a_spent_budget_pauses(crew, page, visit, script, accessible):
     limits = {"dashboard.resume_backoff_seconds": 100, "dashboard.resume_retry_limit": 1}
-    await crew.set(SWITCHED_ON | limits | {"dashboard.resume_retry_window_minutes": 90})
+    await crew.set(SWITCH_ON | limits | {"dashboard.resume_retry_window_minutes": 90})
     script.then({"exit": 1}, keep=True)
     await crew.send("Go")
     await visit()

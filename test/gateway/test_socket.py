@@ -2,12 +2,7 @@
 
 from socket import create_connection
 
-
-async def frames_until(socket, kind):
-    frames = [await socket.receive_json()]
-    while frames[-1]["type"] != kind:
-        frames.append(await socket.receive_json())
-    return frames
+from support.crew import frames_until
 
 
 def data(frames, kind):

@@ -2,8 +2,9 @@
 
 import pytest
 from support import apps
+from support.crew import SWITCH_ON
 from support.cron import add
-from support.delegation import SWITCH_ON, ended, link, prompt, spawns
+from support.delegation import ended, prompt, spawns
 
 FAILS = {"fail": {"message": "it broke"}}
 NEVER = {"wait": "never"}
@@ -71,7 +72,7 @@ async def test_an_app_gets_no_result_from_a_chat_that_has_been_linked(crew, scri
     await crew.send("long task")
     queued = await add(crew, token, slot="main", message="What was said?")
     await queued.start()
-    await link(crew)
+    await crew.link_elsewhere()
     assert (await crew.read())["queue"] == []
     script.open("go")
     assert "42" in await prompt(crew, "[Synthesis")

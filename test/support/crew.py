@@ -17,12 +17,14 @@ from support.clock import SkippingClock
 
 from kirocrew import tokens
 from kirocrew.callers import GATEWAY
+from kirocrew.dashboard.chat_handlers import link_slot
 from kirocrew.dashboard.server import listening
 from kirocrew.gateway import Gateway
 from kirocrew.home import Home
 
 PATIENCE = 60
 KIROCREW = [sys.executable, "-m", "kirocrew"]
+SWITCH_ON = {"dashboard.resume_interrupted_turns": True, "dashboard.resume_settle_seconds": 0}
 
 
 async def until(condition, patience=PATIENCE):
@@ -34,6 +36,13 @@ async def until(condition, patience=PATIENCE):
             return value
         assert asyncio.get_running_loop().time() < deadline, f"still false: {inspect.getsource(condition).strip()}"
         await asyncio.sleep(0.01)
+
+
+async def frames_until(socket, kind):
+    frames = [await socket.receive_json()]
+    while frames[-1]["type"] != kind:
+        frames.append(await socket.receive_json())
+    return frames
 
 
 @dataclass
@@ -115,6 +124,11 @@ class Crew:
 
     async def note(self, content, slot="main", **fields):
         return await self.ok("POST", f"/api/chat/slots/{slot}/note", {"content": content, **fields})
+
+    async def receipt(self, note, slot="main"):
+        """What has become of the note's two halves."""
+        found = await self.ok("GET", f"/api/chat/slots/{slot}/notes/{note['id']}")
+        return found["visible"], found["context"]
 
     async def act(self, action, slot="main", body=None, **options):
         """POSTs `stop`, `continue`, `approve`, `context`... and returns the answer, whatever its status."""
@@ -222,6 +236,11 @@ class InProcess(Crew):
 
     async def end(self):
         await self._serving.aclose()
+
+    async def link_elsewhere(self, slot="main"):
+        """As a channel does when the owner takes the chat to a thread."""
+        slot_id = int((await self.summary(slot))["id"])
+        await self.gateway.run(link_slot, GATEWAY, slot_id, f"slack:C1/{slot_id}")
 
     async def run_out(self, seconds):
         """On a paused clock: waits until the gateway has set a timer for that long, and skips to its end."""

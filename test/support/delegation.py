@@ -2,11 +2,6 @@
 
 from support.crew import until
 
-from kirocrew.callers import GATEWAY
-from kirocrew.dashboard import chat_handlers
-
-SWITCH_ON = {"dashboard.resume_interrupted_turns": True, "dashboard.resume_settle_seconds": 0}
-
 
 async def run_plan(crew, *stages, slot="main", **fields):
     await crew.create(slot)
@@ -58,9 +53,3 @@ async def prompt(crew, holding):
 async def kinds(crew, slot="main"):
     """Each row's kind, or else its role."""
     return [row["meta"].get("kind", row["role"]) for row in await crew.rows(slot)]
-
-
-async def link(crew, slot="main"):
-    """As a channel does when the owner takes the chat to a thread."""
-    slot_id = int((await crew.summary(slot))["id"])
-    await crew.gateway.run(chat_handlers.link_slot, GATEWAY, slot_id, "thread:1")
