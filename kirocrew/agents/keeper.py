@@ -39,7 +39,8 @@ def main(lifeline: int, command: list[str]) -> int:
     if status is None:  # The gateway lets go as soon as the agent's pipes end, a moment before its status is there.
         select.select([signals], [], [], EXIT_SECONDS)
         status = _reap(agent)
-    _end_tree(mark)
+    # A killed launcher leaves the agent proper. Given time, it would see its command end and go on with the turn.
+    _end_tree(mark, gently=status is None or status >= 0)
     return 0 if status is None else status if status >= 0 else 128 - status
 
 
@@ -51,21 +52,22 @@ def _reap(agent: int) -> int | None:
     return None
 
 
-def _end_tree(mark: str) -> None:
+def _end_tree(mark: str, gently: bool) -> None:
     import contextlib
     import site
 
     site.main()  # It runs without `site` until now, which makes each start quicker and smaller.
     import psutil
 
-    def tree() -> set[psutil.Process]:
-        found = set(psutil.Process().children(recursive=True))
+    def tree() -> list[psutil.Process]:
+        """Parents come before their children."""
+        found = psutil.Process().children(recursive=True)
         if sys.platform != "linux":  # With no subreaper, only the mark in its environment gives away one that detached.
-            found |= {p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(MARK) == mark}
-        return found
+            found += [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(MARK) == mark]
+        return list(dict.fromkeys(found))
 
     # Each round takes in what was started during the one before. One that we may not signal outlasts them all.
-    for number in signal.SIGTERM, *[signal.SIGKILL] * 5:
+    for number in [signal.SIGTERM] * gently + [signal.SIGKILL] * 5:
         if not (left := tree()):
             return
         for process in left:
