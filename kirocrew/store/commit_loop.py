@@ -16,6 +16,7 @@ from kirocrew.home import Home
 from kirocrew.log import log
 from kirocrew.store import files
 from kirocrew.store.db import Db
+from kirocrew.store.readers import Readers
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -92,6 +93,7 @@ class Store:
             opened.enter_context(files.lock(home))
             self.writer = opened.enter_context(contextlib.closing(files.open_writer(home)))
             self.db = Db(opened.enter_context(contextlib.closing(files.open_reader(home.store))))
+            self._readers = opened.enter_context(contextlib.closing(Readers(home.store)))
             self._committer = opened.enter_context(ThreadPoolExecutor(1, "commit"))
             self._opened = opened.pop_all()
         self._waiting: deque[_Job] = deque()
@@ -120,12 +122,11 @@ class Store:
     async def read(self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """A long read, in a thread, of one consistent state."""
 
-        def on_own_connection() -> T:
-            with contextlib.closing(files.open_reader(self.home.store)) as connection:
-                connection.execute("BEGIN")
-                return query(Db(connection), *args, **kwargs)
+        def in_thread() -> T:
+            with self._readers.one_state() as db:
+                return query(db, *args, **kwargs)
 
-        return await asyncio.to_thread(on_own_connection)
+        return await asyncio.to_thread(in_thread)
 
     async def empty_log(self) -> None:
         """Returns once the write-ahead log holds no old copy of what has been deleted."""
