@@ -19,7 +19,6 @@ INTERNAL_ERROR = -32603
 
 MAX_LINE_BYTES = 32 * 2**20
 MAX_OPEN_REQUESTS = 100
-_LINES_BETWEEN_YIELDS = 2
 _SURROGATES = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 
 Handler = Callable[[str, Raw], Awaitable[object]]
@@ -141,13 +140,12 @@ class Peer:
                     reply.set_result(_NO_ANSWER)
 
     async def _read(self, requests: asyncio.TaskGroup) -> None:
-        for count in itertools.count(1):
+        while True:
             try:
                 line = await self._reader.readuntil()
             except (asyncio.IncompleteReadError, asyncio.LimitOverrunError, ConnectionError):
                 return
-            if count % _LINES_BETWEEN_YIELDS == 0:
-                await asyncio.sleep(0)  # Reading from a full buffer never waits, and a flood would hold the loop.
+            await asyncio.sleep(0)  # Reading from a full buffer never waits, and a flood would hold the loop.
             try:
                 message = decode_message(_mended(line))
             except (ValueError, RecursionError):

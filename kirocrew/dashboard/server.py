@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Callable
 
 import msgspec
@@ -19,6 +20,7 @@ from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.home import Home, write_private
 
+SWITCH_SECONDS = 0.0005  # After each query or write, the event loop waits this long for a busy thread to give way.
 SHUTDOWN_SECONDS = 0.2  # For answers that are on their way. Streams are cut, and their clients come back.
 
 
@@ -46,6 +48,7 @@ async def listening(gateway: Gateway, port: int, recover: bool = True) -> AsyncI
 
 async def serve(home: Home, port: int, on_ready: Callable[[Gateway, str], object]) -> Gateway:
     """Runs until a signal or a restart. `on_ready` gets a sign-in link."""
+    sys.setswitchinterval(SWITCH_SECONDS)
     gateway = Gateway(home)
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.

@@ -27,6 +27,7 @@ class Runner:
         self._tasks = Tasks()
         self._closing = False
         self._listening = asyncio.Event()
+        self._beginning = asyncio.Lock()
         store.events.subscribe(TurnOpened, self._start)
         store.events.subscribe(Halt, self._halt)
 
@@ -70,6 +71,8 @@ class Runner:
             await self._listening.wait()
             if after:  # A closed turn's agent may still be on its way out.
                 await asyncio.wait(after)
+            async with self._beginning:  # One to each pass of the event loop, which a hundred together would hold.
+                await asyncio.sleep(0)
             await run.run()
         finally:
             del self._runs[slot_id][run]

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from typing import Annotated
 
-from aiohttp import WSMsgType, web
+from aiohttp import web
 from msgspec import Meta, Struct
 
 from kirocrew.chat import notifications, rows
@@ -13,7 +13,7 @@ from kirocrew.dashboard.pages import assets
 from kirocrew.dashboard.pages.transcript.follower import TRANSCRIPT_FRAMES, Follower
 from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import OWNER, route
-from kirocrew.dashboard.serving.websocket import serve_socket
+from kirocrew.dashboard.serving.websocket import Send, serve_socket
 from kirocrew.ids import SlotId
 
 HELLO_SECONDS = 20
@@ -28,8 +28,8 @@ class Place(Struct):
 
 
 class _Stream:
-    def __init__(self, call: Call, place: Place, socket: web.WebSocketResponse) -> None:
-        self._call, self._socket, self._n = call, socket, place.after
+    def __init__(self, call: Call, place: Place, write: Send) -> None:
+        self._call, self._write, self._n = call, write, place.after
         self._follower = Follower(call, SlotId(place.chat), self._send) if place.chat else None
 
     async def run(self) -> None:
@@ -61,16 +61,14 @@ class _Stream:
             return
         if self._follower:
             await self._follower.follow(frames)
-        for frame in frames:
-            self._n = frame.n
-            if frame.type not in TRANSCRIPT_FRAMES:
-                await self._socket.send_frame(frame.json, WSMsgType.TEXT)
+        self._n = n
+        await self._write(frame.json for frame in frames if frame.type not in TRANSCRIPT_FRAMES)
 
     async def _send(self, kind: str, data: object) -> None:
-        await self._socket.send_frame(feed.encode(kind, data, self._n), WSMsgType.TEXT)
+        await self._write([feed.encode(kind, data, self._n)])
 
 
 @route("GET", "/live", OWNER)
 async def live(call: Call, query: Place) -> web.WebSocketResponse:
     """What happens after `after`, for the dashboard's pages."""
-    return await serve_socket(call, lambda socket: _Stream(call, query, socket).run())
+    return await serve_socket(call, lambda write: _Stream(call, query, write).run())

@@ -1,6 +1,6 @@
 """The WebSocket of numbered events."""
 
-from aiohttp import WSMsgType, web
+from aiohttp import web
 from msgspec import Struct
 
 from kirocrew import apps
@@ -8,7 +8,7 @@ from kirocrew.dashboard import feed
 from kirocrew.dashboard.routes.slots import summaries
 from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import APPS, route
-from kirocrew.dashboard.serving.websocket import serve_socket
+from kirocrew.dashboard.serving.websocket import Send, serve_socket
 
 
 class Position(Struct):
@@ -23,20 +23,19 @@ async def events(call: Call, query: Position) -> web.WebSocketResponse:
     source = call.gateway.feed
     granted = apps.permissions_of(call.db, call.caller.app) if call.caller.app else None
 
-    async def send_all(socket: web.WebSocketResponse) -> None:
+    async def send_all(send: Send) -> None:
         async def snapshot() -> int:
             n = source.n
-            await socket.send_frame(feed.encode("slots", await summaries(call), n), WSMsgType.TEXT)
+            await send([feed.encode("slots", await summaries(call), n)])
             return n
 
         n = await snapshot() if query.after is None else query.after
         while True:
             n, frames = await source.after(n, call.caller)
             if frames is None:
-                await socket.send_frame(feed.encode("resync", {}, n), WSMsgType.TEXT)
+                await send([feed.encode("resync", {}, n)])
                 n = await snapshot()
-            for frame in frames or ():
-                if granted is None or granted.hears(frame.type):
-                    await socket.send_frame(frame.json, WSMsgType.TEXT)
+            else:
+                await send(frame.json for frame in frames if granted is None or granted.hears(frame.type))
 
     return await serve_socket(call, send_all)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 from aiohttp import web
 
@@ -12,21 +12,36 @@ HEARTBEAT_SECONDS = 30
 MAX_INCOMING_BYTES = 2**16
 
 
-async def serve_socket(
-    call: Call, send_all: Callable[[web.WebSocketResponse], Awaitable[None]]
-) -> web.WebSocketResponse:
+Send = Callable[[Iterable[bytes]], Awaitable[None]]
+"""Sends each piece of UTF-8 as a text message."""
+
+
+async def serve_socket(call: Call, send_all: Callable[[Send], Awaitable[None]]) -> web.WebSocketResponse:
     """Lets `send_all` write until the client leaves, its token is revoked or it misses a heartbeat."""
     socket = web.WebSocketResponse(heartbeat=HEARTBEAT_SECONDS, compress=False, max_msg_size=MAX_INCOMING_BYTES)
 
-    async def send() -> None:
+    async def send(texts: Iterable[bytes]) -> None:
+        """In one write. aiohttp makes a system call for each message, which was a quarter of a busy gateway's work."""
+        if socket.closed:
+            raise ConnectionResetError
+        await writer.write(b"".join(piece for text in texts for piece in (_header(len(text)), text)))
+
+    async def keep_sending() -> None:
         with contextlib.suppress(ConnectionError):
-            await send_all(socket)
+            await send_all(send)
 
     with call.until_revoked(), call.gateway.rates.socket(call.caller):
-        await socket.prepare(call.request)
+        writer = await socket.prepare(call.request)
         async with asyncio.TaskGroup() as group:
-            sending = group.create_task(send())
+            sending = group.create_task(keep_sending())
             async for _ in socket:
                 pass
             sending.cancel()
     return socket
+
+
+def _header(length: int) -> bytes:
+    """Of a whole, unmasked text frame: RFC 6455, section 5.2."""
+    if length < 126:
+        return bytes((0x81, length))
+    return b"\x81\x7e" + length.to_bytes(2) if length < 2**16 else b"\x81\x7f" + length.to_bytes(8)
