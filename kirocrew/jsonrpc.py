@@ -114,17 +114,22 @@ class Peer:
         if not self.closed:
             self._write(encode_message(method=method, params=params))
 
-    def ask(self, method: str, params: object) -> asyncio.Future[Message]:
-        """Writes a request at once, so that nothing can come between a caller's last check and the write."""
+    def ask(self, method: str, *params: bytes) -> asyncio.Future[Message]:
+        """Writes a request at once, so that nothing can come between a caller's last check and the write.
+
+        Its params come as JSON in pieces, since joining megabytes of images would hold the event loop.
+        """
         if self.closed:
             raise Disconnected
         number = next(self._ids)
         reply = self._asked[number] = asyncio.get_running_loop().create_future()
-        self._write(encode_message(id=number, method=method, params=params))
+        head = encode_message(id=number, method=method, params=None).removesuffix(b"null}\n")
+        for piece in head, *params, b"}\n":
+            self._write(piece)
         return reply
 
     async def request(self, method: str, params: object, kind: type[T]) -> T:
-        return result_of(await self.ask(method, params), kind)
+        return result_of(await self.ask(method, msgspec.json.encode(params)), kind)
 
     async def run(self) -> None:
         """Reads until the other end is gone. Notifications are handled in order; requests side by side."""

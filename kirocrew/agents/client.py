@@ -79,12 +79,14 @@ class Agent:
             failure = failures.from_error(error, self._clock.now())
             raise failure if failure.kind is FailureKind.AUTH else Failure(FailureKind.START, str(failure)) from None
 
-    def prompt(self, content: list[acp.Content]) -> asyncio.Future[jsonrpc.Message]:
-        """Sends it at once. When the future is done, `result` says how it went."""
+    def prompt(self, content: list[bytes]) -> asyncio.Future[jsonrpc.Message]:
+        """Sends those encoded `acp.Content` blocks at once. When the future is done, `result` says how it went."""
         assert self._peer and self.session_id
         self._reply = None
+        head = msgspec.json.encode(acp.Prompt(self.session_id, [])).removesuffix(b"]}")
+        blocks = [piece for block in content for piece in (b",", block)][1:]
         try:
-            self._reply = self._peer.ask("session/prompt", acp.Prompt(self.session_id, content))
+            self._reply = self._peer.ask("session/prompt", head, *blocks, b"]}")
         except jsonrpc.Disconnected:
             raise Failure(FailureKind.EXITED, "Its process ended.") from None
         return self._reply

@@ -166,7 +166,7 @@ class Transcript:
                             while line and not line.endswith(b"\n"):
                                 line = file.readline(2**20)
                             raise ApiError(Code.CONTENT_TOO_LONG, f"at most {MAX_LINE_BYTES:,} bytes a line")
-                        if line.removeprefix(codecs.BOM_UTF8).strip():
+                        if (line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace():
                             yield number, len(line), validators.decode_object(line)
                     except ApiError as error:
                         if report:

@@ -2,6 +2,8 @@
 
 import asyncio
 import importlib
+import shlex
+import sys
 from typing import TYPE_CHECKING, NamedTuple
 
 from kirocrew import tls
@@ -15,13 +17,16 @@ if TYPE_CHECKING:
 class Entry(NamedTuple):
     title: str
     module: str
+    library: str
     tokens: dict[str, str]
     """Each token's name, and how it starts."""
 
 
 PLATFORMS = {
-    "slack": Entry("Slack", "kirocrew.channels.slack.client", {"bot_token": "xoxb-", "app_token": "xapp-"}),
-    "discord": Entry("Discord", "kirocrew.channels.discord", {"bot_token": ""}),
+    "slack": Entry(
+        "Slack", "kirocrew.channels.slack.client", "slack-sdk", {"bot_token": "xoxb-", "app_token": "xapp-"}
+    ),
+    "discord": Entry("Discord", "kirocrew.channels.discord", "discord.py", {"bot_token": ""}),
 }
 
 
@@ -45,7 +50,8 @@ async def load(platform: str) -> type["Platform"]:
     try:
         module = await asyncio.to_thread(importlib.import_module, PLATFORMS[platform].module)
     except ImportError as error:
-        advice = f"Run `pip install 'kirocrew[{platform}]'`, then restart the gateway."
+        install = shlex.join([sys.executable, "-m", "pip", "install", PLATFORMS[platform].library])
+        advice = f"Run `{install}`, then restart the gateway."
         raise Misconfigured(f"The library for {PLATFORMS[platform].title} is not installed. {advice}") from error
     await asyncio.to_thread(tls.context)
     client: type[Platform] = getattr(module, PLATFORMS[platform].title)

@@ -5,6 +5,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from kirocrew.agents import acp, catalog, failures, model_key
 from kirocrew.agents.builtin.key_hiding import hide_key
 from kirocrew.agents.client import Agent
@@ -63,7 +65,7 @@ async def run(gateway: Gateway, name: str, settings: Settings, key: str = "") ->
 async def _ask(agent: Agent, settings: Settings) -> str:
     listener = agent.listener = _Listener()
     await agent.attach(None, settings.agent.start_timeout_seconds)
-    reply = agent.prompt([acp.Content("text", PROMPT)])
+    reply = agent.prompt([msgspec.json.encode(acp.Content("text", PROMPT))])
     await asyncio.wait([reply, listener.heard_enough], return_when=asyncio.FIRST_COMPLETED)
     if reply.done() and (failure := failures.from_result(await agent.result(reply.result()))):
         raise failure

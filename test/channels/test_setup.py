@@ -117,7 +117,7 @@ async def test_a_missing_library_is_named_with_its_install_command(fake, new_cre
     monkeypatch.delitem(sys.modules, "kirocrew.channels.slack.client", raising=False)
     monkeypatch.setitem(sys.modules, "slack_sdk.errors", None)
     answer = await new_crew.request("PUT", "/api/channels/slack", fake.tokens)
-    assert "pip install 'kirocrew[slack]'" in answer.json["error"]
+    assert f"{sys.executable} -m pip install slack-sdk" in answer.json["error"]
 
 
 def test_the_server_imports_neither_library():

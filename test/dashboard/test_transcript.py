@@ -182,3 +182,10 @@ async def test_a_line_marks_what_is_new_and_looking_marks_it_read(crew, page, vi
         return not (await crew.summary())["unread"]
 
     await until(is_read)
+
+
+async def test_a_reply_too_long_to_parse_is_shown_whole_as_inert_text(crew, script):
+    script.then("**start** <b>" + "word " * 130_000 + "end")
+    await crew.chat("write")
+    page = (await crew.request("GET", "/chat/main")).body.decode()
+    assert "**start** &lt;b&gt;" + "word " * 130_000 + "end" in page

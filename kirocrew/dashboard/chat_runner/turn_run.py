@@ -5,7 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from kirocrew.agents import acp, failures
+import msgspec
+
+from kirocrew.agents import failures
 from kirocrew.agents.client import Agent
 from kirocrew.agents.failure_kinds import Failure, FailureKind
 from kirocrew.chat import approvals, recall, slots, turns
@@ -145,9 +147,10 @@ class TurnRun:
         takes_images, progressed = agent.capabilities.prompt_capabilities.image, output.progressed
         knows_turn = progressed and self._prompted_session == agent.session_id
 
-        def build(db: Db, slot: Slot) -> list[acp.Content]:
+        def build(db: Db, slot: Slot) -> list[bytes]:
             opening = [] if knows_turn else prompt.opening(db, slot, self.turn, takes_images)
-            return opening + (prompt.after_retry(db, self.turn) if progressed else [])
+            going_on = prompt.after_retry(db, self.turn) if progressed else []
+            return [msgspec.json.encode(block) for block in opening + going_on]
 
         _, content = await self._read_history(build)
         self._prompted, self._prompted_session = agent, agent.session_id
@@ -166,7 +169,7 @@ class TurnRun:
             )
             summary = compression.Summary()
             try:
-                await self._ask(agent, content, output, summary)
+                await self._ask(agent, [msgspec.json.encode(block) for block in content], output, summary)
                 break
             except Failure as failure:
                 budget = used // 2
@@ -177,7 +180,7 @@ class TurnRun:
         await self._store.insist(compression.store, slot, self.turn, summary.text.strip(), output.keys)
 
     async def _ask(
-        self, agent: Agent, content: list[acp.Content], output: TurnOutput, summary: compression.Summary | None = None
+        self, agent: Agent, content: list[bytes], output: TurnOutput, summary: compression.Summary | None = None
     ) -> None:
         output.begin_prompt(agent.known, summary)
         agent.listener = output

@@ -14,6 +14,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
+MAX_PARSED = 600_000  # More than a model writes at once. Collecting the tokens of more would hold the event loop.
 MAX_HIGHLIGHTED = 60_000
 MAX_HIGHLIGHTED_LINE = 2000
 
@@ -72,6 +73,8 @@ _PARSER.render("Warm *up*")  # It builds its tables on first use, which two thre
 
 
 def render(text: str, code_block: CodeBlock) -> Markup:
+    if len(text) > MAX_PARSED:
+        return Markup(code_block("", escape(text)))
     return Markup(_PARSER.render(text, {"code_block": code_block}))
 
 
@@ -82,6 +85,8 @@ def gist(text: str) -> str:
 
 
 def render_growing(text: str, code_block: CodeBlock) -> Blocks:
+    if len(text) > MAX_PARSED:
+        return Blocks("", render(text, code_block), 0)
     env = {"code_block": code_block}
     tokens = _PARSER.parse(text, env)
     line_starts = [0, *(end.end() for end in _LINE_END.finditer(text))]
