@@ -19,6 +19,7 @@ HELP = """\
 `!new` starts a new chat here; any text after it is the first message
 `!link NAME` links the chat of that name here, and `!unlink` ends the link
 `!help` shows this list"""
+LINKING = "new", "link", "unlink"
 NO_CHAT = "No chat is linked here. Write a message to start one, or send `!link NAME`."
 
 _COMMAND = re.compile(r"`?! ?([a-z]+)`?[.,!?]*(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
@@ -47,6 +48,11 @@ def parse(text: str) -> Command | None:
         return None
     command = Command(found[1].lower(), found[2] or "")
     return command if command.name in (*_ON_A_CHAT, "new", "link", "help", "pair") or not command.rest else None
+
+
+def name_in(text: str) -> str | None:
+    command = parse(text)
+    return command.name if command else None
 
 
 def run(tx: Tx, caller: Caller, thread: Thread, command: Command) -> str | None:

@@ -7,9 +7,9 @@ from kirocrew.callers import GATEWAY, Caller, CallerKind
 from kirocrew.channels import commands, links, outbox, pairing, stops, wording
 from kirocrew.channels.catalog import settings_of
 from kirocrew.channels.platform import BUTTONS, Incoming, Press
-from kirocrew.chat import attachments, slots
+from kirocrew.chat import armed, attachments, slots, turns
 from kirocrew.dashboard import chat_handlers as chats
-from kirocrew.errors import ApiError
+from kirocrew.errors import ApiError, Code
 from kirocrew.settings import Settings
 from kirocrew.store import Db, Tx
 
@@ -80,11 +80,12 @@ def receive(tx: Tx, fetched: Fetched) -> None:
 
 
 def stop_ahead(tx: Tx, fetched: Fetched) -> None:
-    """A `!stop` that cannot wait its turn. It comes again then, since those before it may link another chat."""
+    """A `!stop` out of its turn, for a chat with work to stop. In any other, it is meant for what comes before it."""
     message = fetched.message
     slot = slots.linked_to(tx, message.thread.session)
-    if slot and is_allowed(tx.settings, message.thread.platform, message.user) and not is_seen(tx, message):
-        chats.stop_slot(tx, fetched.caller, slot.id)
+    at_work = slot and (turns.open_in(tx, slot.id) or armed.find(tx, slot.id) or slots.children(tx, slot.id))
+    if slot and at_work and is_allowed(tx.settings, message.thread.platform, message.user) and not is_seen(tx, message):
+        receive(tx, fetched)
         stops.record(tx, slot.id, message.at)
 
 
@@ -93,9 +94,13 @@ def _send(tx: Tx, fetched: Fetched, text: str) -> None:
     slot = slots.linked_to(tx, thread.session) or links.open_chat(tx, caller, thread)
     attached: list[attachments.Attachment] = []
     problems = list(fetched.problems)
+    room = attachments.MAX_BYTES_PER_MESSAGE
     for name, data in fetched.files:
         try:
+            if len(data) > room:
+                raise ApiError(Code.ATTACHMENTS_TOO_LARGE, name)
             attached.append(chats.attach_file(tx, caller, slot.id, name, data))
+            room -= len(data)
         except ApiError as refusal:
             problems.append(str(refusal))
     for problem in problems:

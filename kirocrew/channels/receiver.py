@@ -28,7 +28,8 @@ class Receiver:
         """A number is a time before which every message is ahead of it in this queue."""
         self._urgent: asyncio.Queue[Delivery] = asyncio.Queue(MAX_WAITING)
         """Presses, and each `!stop` that is also in the other queue, behind a download."""
-        self._downloads_ahead = 0
+        self._pending: list[Incoming] = []
+        """The messages that are still to take effect, in order."""
         self._heard = asyncio.Event()
         self._heard_at = gateway.clock.now()
         self._names: dict[str, str] = {}
@@ -65,15 +66,23 @@ class Receiver:
                 self.ready.set()
             case Delivery(item=Incoming() as message):
                 self._messages.put_nowait(signal)
-                if self._downloads_ahead and (command := commands.parse(message.text)) and command.name == "stop":
-                    self._urgent.put_nowait(signal)
-                self._downloads_ahead += len(message.files)
+                self._pending.append(message)
+                self._hurry_if_stop(len(self._pending) - 1)
             case Delivery():
                 self._urgent.put_nowait(signal)
             case Heartbeat():
                 pass
             case _:
                 assert_never(signal)
+
+    def _hurry_if_stop(self, position: int) -> None:
+        """A `!stop` passes a download, but not a command that may give its thread another chat."""
+        message = self._pending[position]
+        if commands.name_in(message.text) == "stop":
+            before = self._pending[:position]
+            relinked = any(m.thread == message.thread and commands.name_in(m.text) in commands.LINKING for m in before)
+            if any(each.files for each in before) and not relinked:
+                self._urgent.put_nowait(Delivery(message))
 
     async def _watch_heartbeat(self) -> None:
         while True:
@@ -94,7 +103,11 @@ class Receiver:
         since = max(inbox.heard_until(gateway.db, self._name) or now, now - inbox.LOOK_BACK_SECONDS)
         users = settings_of(gateway.settings, self._name).allowed_users
         missed = await self._platform.missed(since, threads.linked(gateway.db, self._name), users)
-        await self._take(sorted(missed, key=lambda message: (message.at, message.id)))
+        missed = sorted((m for m in missed if not inbox.is_seen(gateway.db, m)), key=lambda m: (m.at, m.id))
+        self._pending[:0] = missed
+        for position in range(len(self._pending)):
+            self._hurry_if_stop(position)
+        await self._take(missed)
         await gateway.store.insist(inbox.advance, self._name, now - CLOCK_SKEW_SECONDS)
 
     async def _work_through_urgent(self) -> None:
@@ -113,7 +126,6 @@ class Receiver:
             if isinstance(delivery, Delivery):
                 assert isinstance(delivery.item, Incoming)
                 await self._take([delivery.item])
-                self._downloads_ahead -= len(delivery.item.files)
                 await delivery.acknowledge()
             else:
                 await self._gateway.store.insist(inbox.advance, self._name, delivery)
@@ -135,6 +147,7 @@ class Receiver:
             elif inbox.is_for_us(db, message):
                 fetched.append(inbox.Fetched(message))
         await asyncio.gather(*map(self._apply, fetched))
+        del self._pending[: len(messages)]
 
     async def _apply(self, fetched: inbox.Fetched) -> None:
         try:

@@ -39,7 +39,7 @@ class FakeService:
     def __init__(self, now=time.time):
         self.now = now
         self.messages, self.files, self.sockets = [], {}, []
-        self.serving_files = asyncio.Event()
+        self.downloads, self.serving_files = 0, asyncio.Event()
         self.serving_files.set()
         self.pings, self.unfurls, self.violations = [], [], []
         self.limited = self.sign_ins = self.connections = 0
@@ -163,6 +163,7 @@ class FakeService:
             await self.slow_history.wait()
 
     async def file(self, request):
+        self.downloads += 1
         await self.serving_files.wait()
         data = self.files[request.match_info["id"]]
         return web.Response(status=404) if data is None else web.Response(body=data)

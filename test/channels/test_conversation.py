@@ -255,3 +255,11 @@ async def test_an_app_loses_the_sub_agents_of_a_linked_chat_too(crew, fake, scri
     assert (await crew.request("GET", "/api/chat/slots/main.sub", token=token)).status == 200
     await link(crew, fake)
     assert (await crew.request("GET", "/api/chat/slots/main.sub", token=token)).refusal == (404, "slot_not_found")
+
+
+@quick_on_discord
+async def test_files_past_20_mb_are_left_out_and_the_message_goes(crew, fake, script):
+    await fake.say("my photos", files={f"{number}.png": PNG.ljust(4_200_000) for number in range(5)})
+    assert "20 MB" in (await fake.post("4.png")).text
+    (row,) = await crew.rows(await only_chat(crew, fake), "user")
+    assert (row["content"], len(row["meta"]["attachments"])) == ("my photos", 4)

@@ -188,7 +188,44 @@ async def test_stop_does_not_wait_for_an_earlier_download_and_that_message_does_
     await fake.say("and this", files={"list.txt": b"buy milk"})
     await fake.say("!stop")
     await crew.reaches("stopped", slot=slot)
+    script.then({"wait": "never"})
     fake.serving_files.set()
-    await fake.post("Nothing runs here")
+    await fake.post("stopped after you wrote")
     assert [each["content"] for each in (await crew.read(slot))["queue"]] == ["and this"]
-    assert len(script.prompts) == 1
+    await fake.say("!status")
+    await fake.post("is stopped")
+    assert (len(script.prompts), len(crew.audit("stop"))) == (1, 1)
+
+
+@quick_on_slack
+async def test_stop_does_not_wait_for_a_download_of_the_catch_up(crew, fake, script):
+    script.then({"wait": "never"})
+    await fake.say("work")
+    await crew.prompts(1)
+    slot = await only_chat(crew, fake)
+    fake.serving_files.clear()
+    fake.down = True
+    await fake.hang_up()
+    await in_state(crew, fake, "reconnecting")
+    await fake.say("and this", files={"list.txt": b"buy milk"})
+    await fake.say("!stop")
+    fake.down = False
+    await crew.reaches("stopped", slot=slot)
+    fake.serving_files.set()
+    await fake.post("stopped after you wrote")
+
+
+@quick_on_slack
+async def test_stop_behind_a_new_chats_download_leaves_the_old_chat_working(crew, fake, script):
+    script.then({"wait": "never"})
+    await fake.say("work")
+    await crew.prompts(1)
+    old = await only_chat(crew, fake)
+    fake.serving_files.clear()
+    await fake.say("!new other task", files={"list.txt": b"buy milk"})
+    await fake.say("!stop")
+    await until(lambda: fake.downloads)
+    fake.serving_files.set()
+    (stop,) = await until(lambda: crew.audit("stop"))
+    assert stop["slot"] != old
+    assert (await crew.summary(old))["state"] == "working"
