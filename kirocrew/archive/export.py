@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import msgspec
+from markdown_it import MarkdownIt
 
 from kirocrew.chat import attachments, context, queue, rows, views
-from kirocrew.chat.model import Role, Row
+from kirocrew.chat.model import Message, Role, Row
 from kirocrew.clock import iso
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Record, columns
@@ -18,6 +19,7 @@ from kirocrew.text import fenced
 Format = Literal["jsonl", "md"]
 
 _PAGE = 100
+_BLOCKS = MarkdownIt("commonmark", {"html": False}).disable("inline")
 
 
 class Chat(Record, frozen=True):
@@ -61,6 +63,8 @@ def text(db: Db, chat: Chat, form: Format) -> Iterator[bytes]:
     while page := rows.select(db, "slot_id = ? AND id > ? ORDER BY id LIMIT ?", chat.id, after, _PAGE):
         yield b"".join(write(db, row) for row in page)
         after = page[-1].id
+    for message in queue.waiting(db, chat.id).values():
+        yield _json_queued(db, chat, message) if form == "jsonl" else _markdown("Queued", _closed(message.content))
 
 
 def zipped(db: Db, form: Format) -> Iterator[bytes]:
@@ -106,14 +110,6 @@ def _metadata(db: Db, chat: Chat) -> bytes:
         }
         for note in context.waiting(db, chat.id)
     ]
-    queued = [
-        {
-            "content": message.content,
-            "sender": message.meta.get("sender", ""),
-            "attachments": _files(db, chat.id, message.meta),
-        }
-        for message in queue.waiting(db, chat.id).values()
-    ]
     return _line(
         {
             "_type": "metadata",
@@ -125,7 +121,6 @@ def _metadata(db: Db, chat: Chat) -> bytes:
             "pinned": chat.pinned,
             "sealed": chat.sealed,
             "closed": chat.closed_at is not None,
-            "queue": queued,
             "notes": waiting,
         }
     )
@@ -143,13 +138,31 @@ def _json_row(db: Db, row: Row) -> bytes:
     return _line(view)
 
 
+def _json_queued(db: Db, chat: Chat, message: Message) -> bytes:
+    sender, files = message.meta.get("sender", ""), _files(db, chat.id, message.meta)
+    return _line({"_type": "queued", "content": message.content, "sender": sender, "attachments": files})
+
+
 def _markdown_row(db: Db, row: Row) -> bytes:
     about = [row.role.capitalize(), row.kind.replace("_", " "), row.meta.get("source"), row.meta.get("status")]
-    parts = [f"\n## {' · '.join(str(part) for part in [*about, iso(row.at)[:19] + 'Z'] if part)}"]
-    parts.append(row.content if row.role in (Role.USER, Role.ASSISTANT) else fenced(row.content))
+    heading = " · ".join(str(part) for part in [*about, iso(row.at)[:19] + "Z"] if part)
+    parts = [_closed(row.content) if row.role in (Role.USER, Role.ASSISTANT) else fenced(row.content)]
     if "input" in row.meta:
         parts.append(fenced(msgspec.json.format(msgspec.json.encode(row.meta["input"]).decode())))
     if "output" in row.meta:
         parts.append(fenced(str(row.meta["output"])))
     parts += [f"Attached: {each['name']}" for each in row.meta.get("attachments", ())]
-    return ("\n\n".join(parts) + "\n").encode()
+    return _markdown(heading, *parts)
+
+
+def _markdown(heading: str, *parts: str) -> bytes:
+    return ("\n\n".join([f"\n## {heading}", *parts]) + "\n").encode()
+
+
+def _closed(markdown: str) -> str:
+    """A reply that was cut inside a code block would take in all that follows it."""
+    if "```" in markdown or "~~~" in markdown:
+        last = _BLOCKS.parse(f"{markdown}\n\nwhat follows")[-1]
+        if last.type == "fence":
+            return f"{markdown}\n{last.markup}"
+    return markdown

@@ -26,6 +26,7 @@ from kirocrew.store import Db, Tx, to_json
 
 PIECE_ROWS = 500
 PIECE_BYTES = 1_000_000
+SAME_UNDATED_CHAT = 0.9
 NOTE_SEARCH_ROWS = 2000  # Notes wait near the end of a chat, and the search is on the event loop.
 
 
@@ -106,11 +107,9 @@ def _same_chat(db: Db, key: str, transcript: Transcript, first: list[Entry]) -> 
             _mark(*row) for row in db.run("SELECT role, at, content FROM transcript WHERE slot_id = ?", slot_id)
         )
         same_age = transcript.created_at is not None and iso(created_at) == iso(transcript.created_at)
-        # Without times, two chats can share a "hi". Then only one that begins with the other is the same.
-        same_rows = (
-            marks & there.keys() if dated else marks and there and (marks <= there.keys() or there.keys() <= marks)
-        )
-        if same_rows or (same_age and not (marks and there)):
+        # Without times, two chats can share a "hi", so nearly all rows of the shorter must be the same.
+        needed = 1 if dated else max(SAME_UNDATED_CHAT * min(len(marks), len(there)), 1)
+        if len(marks & there.keys()) >= needed or (same_age and not (marks and there)):
             return slot_id, there
         if is_free_to_fill and not there:
             empty = slot_id
@@ -188,9 +187,9 @@ def _finish(tx: Tx, slot_id: SlotId, last: list[Entry], transcript: Transcript) 
         _append(tx, slot_id, last)
     if not (slot := slots.find(tx, slot_id)) or queue.depth(tx, slot_id) or context.waiting(tx, slot_id):
         return
-    for message in transcript.metadata.queue:
+    for message in transcript.queue:
         meta = _attach(tx, slot_id, {"sender": message.sender}, message.attachments)
-        queue.push(tx, slot_id, Message(message.content, Origin.PERSON, meta=meta))
+        queue.append(tx, slot_id, Message(message.content, Origin.PERSON, meta=meta))
     shown = _rows_of_waiting_notes(tx, slot_id) if transcript.metadata.notes else {}
     for note in transcript.metadata.notes:
         entry = context.Entry(note.content, note.source, None, note.expires_at if note.for_agent else tx.now)

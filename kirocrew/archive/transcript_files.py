@@ -17,7 +17,7 @@ from kirocrew.dashboard.chat_api import validators
 from kirocrew.errors import ApiError, Code
 from kirocrew.store import to_json
 
-MAX_LINE_BYTES = 100_000_000  # Of the first line too, which has every queued message's files.
+MAX_LINE_BYTES = 100_000_000  # Well above a message with all the files that it may have.
 MAX_PROBLEMS_NAMED = 100
 MAX_WAITING_NOTES = 2000
 LATEST = 10**10  # The year 2286. A time outside 1970 to then is in another unit, or stands for "never".
@@ -82,7 +82,6 @@ class Metadata(Struct):
     pinned: bool = False
     sealed: bool = False
     closed: bool = False
-    queue: Annotated[list[Queued], Meta(max_length=MAX_DEPTH)] = []
     notes: Annotated[list[WaitingNote], Meta(max_length=MAX_WAITING_NOTES)] = []
 
 
@@ -121,6 +120,8 @@ class Transcript:
     def __init__(self, paths: list[Path]) -> None:
         self.problems: list[Problem] = []
         self.unreadable = 0
+        self.queue: list[Queued] = []
+        """Whole once `entries` has ended."""
         self._paths = paths
         for path in paths:
             if not os.path.isfile(path):  # noqa: PTH113 - Path's form raises for a name that is too long
@@ -135,12 +136,23 @@ class Transcript:
             for number, size, fields in self._objects(path):
                 if _type(fields) in ("metadata", "archive"):
                     continue
+                if _type(fields) == "queued":
+                    self._take_queued(path, number, fields)
+                    continue
                 if not isinstance(fields.get("role"), str) or not fields["role"].strip():
                     self._report(path, number, "It has no role.")
                     continue
                 entry = _entry(fields, at, size)
                 at = entry.at
                 yield entry
+
+    def _take_queued(self, path: Path, number: int, fields: dict[str, Any]) -> None:
+        if len(self.queue) >= MAX_DEPTH:
+            return self._report(path, number, f"A queue takes {MAX_DEPTH} messages.")
+        try:
+            self.queue.append(msgspec.convert(fields, Queued))
+        except msgspec.ValidationError as error:
+            self._report(path, number, str(error))
 
     def _metadata(self, number: int, fields: dict[str, Any]) -> Metadata:
         """Another program may mean something else by one of our keys, so each is read by itself."""

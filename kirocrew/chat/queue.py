@@ -32,6 +32,11 @@ def waiting(db: Db, slot_id: SlotId, limit: int = MAX_DEPTH) -> dict[int, Messag
 def push(tx: Tx, slot_id: SlotId, message: Message) -> int:
     if is_full(tx, slot_id):
         raise ApiError(Code.QUEUE_FULL)
+    return append(tx, slot_id, message)
+
+
+def append(tx: Tx, slot_id: SlotId, message: Message) -> int:
+    """Whether or not there is room, for a message that was accepted before."""
     _changed(tx, slot_id)
     return tx.insert("queue", slot_id=slot_id, message=to_json(message))
 

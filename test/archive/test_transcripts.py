@@ -164,7 +164,7 @@ async def test_odd_rows_are_kept_and_break_no_page_search_export_or_replay(crew,
     file = tmp_path / "dashboard_main.jsonl"
     file.write_text(
         lines(
-            {"_type": " Metadata", "created_at": "9999-12-31T23:59:59Z", "title": "two\nlines", "queue": "none"},
+            {"_type": " Metadata", "created_at": "9999-12-31T23:59:59Z", "title": "two\nlines", "notes": "none"},
             row("heron first", 1, meta={"attachments": [pdf]}),
             row("heron second", 2, "assistant"),
             row("heron aside", 3, "narrator", meta={"kind": "summary"}),
@@ -175,7 +175,7 @@ async def test_odd_rows_are_kept_and_break_no_page_search_export_or_replay(crew,
     )
     status, out, err = await cli("import", file)
     assert (status, out) == (0, "1 chat: 32 rows added, 0 already there, 1 line unreadable.\n")
-    assert "line 1: Its `queue` was left out" in err
+    assert "line 1: Its `notes` was left out" in err
     summary, rows = await crew.summary(), await crew.rows()
     assert (summary["title"], summary["last_ts"][:4]) == ("two lines", "2025")
     assert rows[0]["meta"]["imported"] == {"attachments": [pdf]}
@@ -226,3 +226,37 @@ async def test_two_chats_without_times_that_share_a_name_and_a_greeting_stay_apa
         assert (await cli("import", tmp_path / folder))[0] == 0
     chats = [await crew.rows(chat["key"]) for chat in await crew.ok("GET", "/api/chat/slots")]
     assert sorted([row["content"] for row in rows] for rows in chats) == [["hi", "apples"], ["hi", "pears"]]
+
+
+async def test_the_dashboards_zip_is_imported_with_a_queue_that_edits_took_past_2_mb(crew, script, cli, tmp_path):
+    script.then({"wait": "never"})
+    await crew.send("work")
+    first = await crew.send("short")
+    for message in [*["a" * 199_000] * 9, "b" * 100_000, "last"]:
+        await crew.send(message)
+    await crew.ok("PATCH", f"/api/chat/slots/main/queue/{first['id']}", {"content": "c" * 199_000})
+    before = await crew.read()
+    (tmp_path / "chats.ZIP").write_bytes((await crew.request("GET", "/api/export")).body)
+    await crew.ok("DELETE", "/api/chat/slots/main")
+    await crew.ok("DELETE", f"/api/chat/closed/{before['summary']['id']}")
+    assert (await cli("import", tmp_path / "chats.ZIP"))[0] == 0
+    assert essence(await crew.read())[2] == essence(before)[2]
+    (tmp_path / "torn.zip").write_bytes(b"PK")
+    assert "file_unreadable" in (await cli("import", tmp_path / "torn.zip"))[2]
+
+
+async def test_a_long_chat_without_times_gains_only_the_line_that_was_repaired(crew, tmp_path):
+    said, file = [{"role": "user", "content": f"line {number}"} for number in range(700)], tmp_path / "long.jsonl"
+    for rows, added in (said[:2] + said[3:], 699), (said, 1):
+        file.write_text(lines(*rows))
+        imported = await crew.ok("POST", "/api/import", {"paths": [str(file)]})
+        assert (imported["key"], imported["added"]) == ("long", added)
+
+
+async def test_markdown_closes_a_code_block_that_a_reply_left_open(crew, script):
+    script.then("````python\nprint(")
+    await crew.chat("write")
+    await crew.chat("again")
+    chat = (await crew.summary())["id"]
+    exported = (await crew.request("GET", f"/api/export?format=md&chat={chat}")).body.decode()
+    assert "print(\n````\n\n## User" in exported

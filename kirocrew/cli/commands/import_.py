@@ -1,6 +1,9 @@
 """`kirocrew import`: chats from files."""
 
 import sys
+import tempfile
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -8,19 +11,21 @@ import click
 
 from kirocrew.archive import chat_files
 from kirocrew.cli import connection, output
+from kirocrew.errors import ApiError, Code
 
 
 @click.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @output.json_option
 def command(paths: tuple[Path, ...], as_json: bool) -> None:
-    """Import JSON Lines transcripts, from files or folders. Importing twice adds nothing.
+    """Import JSON Lines transcripts, from files, folders or ZIP archives. Importing twice adds nothing.
 
     A line that cannot be read is reported by its number, and the rest is kept. Exits with 1 if a file gave nothing.
     """
+    paths = tuple(_unpacked(path) if path.suffix.lower() == ".zip" else path for path in paths)
     chats = {tuple(files): sum(file.stat().st_size for file in files) for files in chat_files.grouped(paths)}
     if not chats:
-        raise click.ClickException("There is no .jsonl file there. An exported ZIP archive must be unpacked first.")
+        raise click.ClickException("There is no .jsonl file there.")
     results, complaints = [], []
     with connection.connect(even_if_stopped=True) as gateway, output.progress("Importing", sum(chats.values())) as bar:
         for files, size in chats.items():
@@ -46,6 +51,17 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
             f" {output.counted(unreadable, 'line')} unreadable."
         )
     sys.exit(int(len(imported) < len(chats)))
+
+
+def _unpacked(file: Path) -> Path:
+    """A folder that lasts as long as the command."""
+    folder = Path(click.get_current_context().with_resource(tempfile.TemporaryDirectory()), file.name)
+    try:
+        with zipfile.ZipFile(file) as archive:
+            archive.extractall(folder)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:  # The last is for a password.
+        raise ApiError(Code.FILE_UNREADABLE, f"{file}: {error}") from error
+    return folder
 
 
 def _complaints(file: Path, result: dict[str, Any]) -> list[str]:
