@@ -83,7 +83,7 @@ def leave_session(tx: Tx, slot: Slot, caller: Caller) -> None:
     tx.touch(WaitingChanged(slot.id))
     if slot.app:
         tx.run("DELETE FROM skipped_notes WHERE slot_id = ?", slot.id)
-        tx.update("slots", slot.id, sealed=True)
+    tx.update("slots", slot.id, sealed=True)  # An imported chat may hold an app's notes too.
 
 
 def _held_for_this_turn(db: Db, slot: Slot) -> int:

@@ -51,6 +51,7 @@ def spawn(tx: Tx, caller: Caller, request: SpawnRequest) -> int:
 
 def spawn_in(tx: Tx, caller: Caller, parent_id: SlotId, task: str, agent: str = "", standalone: bool = False) -> int:
     SpawnRequest.check({"task": task})
+    was_stopped = ownership.by_id(tx, caller, parent_id).stopped
     chats.admit_work(tx, caller, parent_id)
     parent, above = slots.get(tx, parent_id), subagents.working_in(tx, parent_id)
     turn = turns.open_in(tx, parent.id) if caller.kind is CallerKind.AGENT else None
@@ -88,6 +89,8 @@ def spawn_in(tx: Tx, caller: Caller, parent_id: SlotId, task: str, agent: str = 
     audit.record(tx, "spawn", caller, slots.get(tx, chat_id).name, subagent=subagent_id)
     subagents.touch(tx, subagent_id, chat_id)
     chats.send_to_slot(tx, GATEWAY, child.id, task, terms=reached(tx, GATEWAY, subagent_id).terms, sender=str(caller))
+    if was_stopped:
+        chats.go_on_with_queue(tx, caller, parent.id)
     return subagent_id
 
 

@@ -39,7 +39,7 @@ from kirocrew.dashboard.chat_api.slot_lifecycle import (
     stale_slots,
     update_slot,
 )
-from kirocrew.dashboard.chat_api.stage import admit_work, cut_turn, open_stage
+from kirocrew.dashboard.chat_api.stage import admit_work, cut_turn, go_on_with_queue, open_stage
 from kirocrew.dashboard.chat_api.turn_stop import cancel_resume, stop_slot
 
 __all__ = [
@@ -70,6 +70,7 @@ __all__ = [
     "discard_context",
     "edit_queued",
     "erase_slot",
+    "go_on_with_queue",
     "link_slot",
     "mark_read",
     "note_receipt",

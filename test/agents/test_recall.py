@@ -4,6 +4,7 @@ import re
 
 import pytest
 from support import apps
+from support.crew import until
 
 from kirocrew.chat import recall, rows, slots
 from kirocrew.chat.model import Role
@@ -121,3 +122,20 @@ async def test_a_summary_of_an_apps_chat_is_not_replayed_once_it_is_linked_elsew
     await crew.chat("linked")
     assert "secret" not in script.prompts[-1]
     assert "the request" in script.prompts[-1]
+
+
+async def test_a_link_while_the_agent_starts_keeps_the_turn_out_of_the_session_that_knows_an_apps_note(crew, script):
+    token = await apps.install(crew)
+    await crew.ok("POST", "/api/chat/slots", {"name": "main"}, token=token)
+    await crew.ok("POST", "/api/chat/slots/main/note", {"content": "for the app's chat"}, token=token)
+    await crew.chat("hello")
+    await crew.restart()
+    (script.folder / "hold-start").touch()
+    await crew.send("next")
+    await until(lambda: len(crew.gateway.runner.pool))
+    await crew.link_elsewhere()
+    (script.folder / "hold-start").unlink()
+    await crew.settled()
+    first, second = script.log("prompt")
+    assert first["session"] != second["session"]
+    assert "for the app's chat" not in script.prompts[1]

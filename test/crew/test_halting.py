@@ -8,6 +8,9 @@ from support.delegation import ended, kinds, plan, prompt, run_plan, spawn, suba
 from support.processes import all_gone
 from support.quick_agent import QuickAgent
 
+from kirocrew.callers import GATEWAY
+from kirocrew.dashboard import chat_handlers
+
 
 @pytest.fixture
 def script(tmp_path):
@@ -175,3 +178,12 @@ async def test_a_chat_keeps_its_newest_hundred(crew):
     for _ in range(101):
         await spawn(crew, "over the cap", slot=None)
     assert [int(agent["id"]) for agent in await subagents(crew)] == list(range(3, 103))
+
+
+async def test_a_sub_agent_that_ends_a_stop_lets_the_message_that_the_stop_held_go(crew, script):
+    script.will(["wait"])
+    slot_id = int((await crew.create())["id"])
+    await crew.act("stop")
+    assert (await crew.gateway.run(chat_handlers.send_to_slot, GATEWAY, slot_id, "held")).queued
+    await crew.ok("POST", "/api/spawn", {"task": "the task", "slot": "main"})
+    assert ([row["content"] for row in await crew.rows()], (await crew.read())["queue"]) == (["held"], [])

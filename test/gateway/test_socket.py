@@ -2,7 +2,15 @@
 
 from socket import create_connection
 
-from support.crew import frames_until
+import psutil
+from support.crew import frames_until, until
+
+
+def handshake(crew):
+    upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: " + "A" * 22
+    return (
+        f"GET /api/ws HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {crew.token}\r\n{upgrade}==\r\n\r\n".encode()
+    )
 
 
 def data(frames, kind):
@@ -47,10 +55,23 @@ async def test_a_client_catches_up_from_its_snapshot_and_is_told_when_it_cannot(
 
 
 async def test_a_client_that_hangs_up_during_the_handshake_is_no_fault_of_the_gateway(crew, caplog):
-    upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: " + "A" * 22
-    request = f"GET /api/ws HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {crew.token}\r\n{upgrade}==\r\n\r\n"
     for _ in range(5):
         with create_connection(("127.0.0.1", crew.port)) as client:
-            client.sendall(request.encode())
+            client.sendall(handshake(crew))
     await crew.create()
     assert caplog.text == ""
+
+
+async def test_a_client_that_has_stopped_reading_is_let_go_when_it_leaves(crew):
+    await crew.create()
+    with create_connection(("127.0.0.1", crew.port)) as client:
+
+        def is_served():
+            return any(each.raddr == client.getsockname() for each in psutil.Process().net_connections())
+
+        client.sendall(handshake(crew))
+        for _ in range(130):
+            await crew.note("漢" * 40_000)
+        assert is_served()
+        client.sendall(b"\x88\x80\0\0\0\0")  # A Close frame.
+        await until(lambda: not is_served(), patience=20)

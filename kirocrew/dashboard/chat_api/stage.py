@@ -6,7 +6,7 @@ from kirocrew.chat.endings import Ending, Outcome
 from kirocrew.chat.model import Message, Role, Terms, Turn
 from kirocrew.chat.origins import Origin
 from kirocrew.dashboard.chat_api import ownership, turn_stop
-from kirocrew.dashboard.chat_runner.queue_cycle import close_turn, open_turn
+from kirocrew.dashboard.chat_runner.queue_cycle import close_turn, move_queue, open_turn
 from kirocrew.errors import ApiError, Code
 from kirocrew.ids import SlotId
 from kirocrew.store import Tx
@@ -29,6 +29,11 @@ def admit_work(tx: Tx, caller: Caller, slot_id: SlotId) -> None:
         turn_stop.lift(tx, caller, slot)
     elif slot.stopped:
         raise ApiError(Code.SLOT_STOPPED)
+
+
+def go_on_with_queue(tx: Tx, caller: Caller, slot_id: SlotId) -> None:
+    """For work that ended a Stop and opened no turn: messages that only the Stop held go ahead."""
+    move_queue(tx, ownership.by_id(tx, caller, slot_id).id)
 
 
 def cut_turn(tx: Tx, caller: Caller, slot_id: SlotId, ending: Ending) -> None:

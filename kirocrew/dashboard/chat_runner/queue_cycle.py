@@ -87,12 +87,14 @@ def close_turn(tx: Tx, turn_id: TurnId, outcome: Outcome) -> None:
         _notify_failure(tx, slot, outcome)
     tx.emit(TurnEnded(slot, turns.get(tx, turn_id), outcome, resume_armed))
     if completed:
-        _open_next(tx, slot.id)
+        move_queue(tx, slot.id)
 
 
-def _open_next(tx: Tx, slot_id: SlotId) -> None:
+def move_queue(tx: Tx, slot_id: SlotId) -> None:
+    """Opens the next queued turn, unless a turn, a failure or a Stop holds the queue."""
     slot = slots.get(tx, slot_id)
-    if slot.stopped or slot.closed_at is not None or turns.open_in(tx, slot_id):
+    last = turns.find(tx, slot.last_turn)
+    if slot.stopped or slot.closed_at is not None or (last and last.ending is not Ending.COMPLETED):
         return
     if message := queue.pop(tx, slot_id):
         open_turn(tx, slot_id, message)

@@ -119,7 +119,12 @@ class TurnOutput:
         with store.events.subscribed(resolved, ApprovalResolved), self.watchdog.paused():
             await self.reply.end_row()
             title, details = await self.tools.describe(call)
-            if await store.insist(approvals.ask, self._turn.id, approval_id, title, details, reads):
+
+            def ask(tx: Tx) -> bool:
+                withdrawn = answer.done()
+                return not withdrawn and approvals.ask(tx, self._turn.id, approval_id, title, details, reads)
+
+            if await store.insist(ask) and not answer.done():
                 answer.cancel()
                 return True
             with self._seats.lent(self._turn.id):

@@ -152,7 +152,10 @@ class TurnRun:
             going_on = prompt.after_retry(db, self.turn) if progressed else []
             return [msgspec.json.encode(block) for block in opening + going_on]
 
-        _, content = await self._read_history(build)
+        slot, content = await self._read_history(build)
+        if slot.agent_session != agent.session_id:  # A link has ended that session, which knows an app's notes.
+            await self._attempt(output)
+            return
         self._prompted, self._prompted_session = agent, agent.session_id
         await self._ask(agent, content, output)
         if not output.progressed:

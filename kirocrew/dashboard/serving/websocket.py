@@ -31,12 +31,15 @@ async def serve_socket(call: Call, send_all: Callable[[Send], Awaitable[None]]) 
             await send_all(send)
 
     with call.until_revoked(), call.gateway.rates.socket(call.caller):
+        transport = call.request.transport
         writer = await socket.prepare(call.request)
         async with asyncio.TaskGroup() as group:
             sending = group.create_task(keep_sending())
             async for _ in socket:
                 pass
             sending.cancel()
+    if transport and transport.get_write_buffer_size():
+        transport.abort()  # A close would wait for ever for a client that reads nothing.
     return socket
 
 

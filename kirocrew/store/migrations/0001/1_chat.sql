@@ -8,7 +8,7 @@ CREATE TABLE slots (
     folder        TEXT NOT NULL DEFAULT '',       -- empty: one of its own in the workspace
     memory_mode   TEXT NOT NULL DEFAULT 'persistent',
     app           TEXT,                           -- the app that made it
-    sealed        INTEGER NOT NULL DEFAULT 0,     -- a link took it from its app, whose notes are now never recalled
+    sealed        INTEGER NOT NULL DEFAULT 0,     -- it has been linked, so apps' notes in it are never recalled
     session       TEXT,                           -- what it is linked to; null: its own session
     parent_id     INTEGER REFERENCES slots ON DELETE SET NULL,  -- set on a sub-agent's hidden slot
     mode          TEXT NOT NULL DEFAULT 'normal', -- approval mode; every boot takes it back
