@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import aiohttp
@@ -57,20 +57,25 @@ async def command(crew, *arguments):
     assert (await process.communicate(), process.returncode)[1] == 0, arguments
 
 
-async def stream_to_browsers(crew, chats=100, readers=9):
-    """Each chat streams 200 chunks over four seconds. A tenth socket reads nothing."""
-    connect = lambda: crew.http.ws_connect(f"{crew.url}/api/ws", headers=crew.headers, max_msg_size=0)  # noqa: E731
+async def stream_to_sockets(crew, pages, chats=100, readers=9):
+    """Each chat streams 200 chunks over four seconds, and a tenth socket reads nothing.
+
+    A page's socket gets one chat's text, as HTML. A program's gets every chunk of every chat.
+    """
+
+    async def connect(number):
+        chat = json.loads(await crew.newest(f"stream{number}")) if pages else None
+        path = f"/live?after={chat['n']}&chat={chat['summary']['id']}" if pages else "/api/ws"
+        return await crew.http.ws_connect(crew.url + path, headers=crew.headers, max_msg_size=0)
 
     async def read(socket):
-        done = chunks = 0
-        while done < chats:
-            frame = (await socket.receive()).data[:30]
-            assert '"resync"' not in frame
-            done += '"chat_done"' in frame
-            chunks += '"chat_chunk"' in frame
-        assert chunks == chats * 200
+        heard = Counter()
+        while heard["chat_done"] < chats:
+            heard[(await socket.receive()).data[:30].split('"')[3]] += 1
+        assert not heard["resync"]
+        assert heard["stream"] if pages else heard["chat_chunk"] == chats * 200
 
-    stalled, *sockets = [await connect() for _ in range(readers + 1)]
+    stalled, *sockets = [await connect(number) for number in range(readers + 1)]
     stalled._response.connection.transport.pause_reading()
     sends = [{"message": "go", "slot": f"stream{number}", "agent": "quick"} for number in range(chats)]
     await asyncio.gather(*map(read, sockets), *(crew.call("POST", "/api/chat?ws=1", send) for send in sends))
@@ -128,16 +133,21 @@ async def measure(folder, model_url, http, times, results):
         await timed("client: read 50 rows", lambda: client.read("long", limit=50), 99)
         for arguments in (
             *(["--help"], ["status"], ["chats"], ["note", "long", "A note."], ["chat", "hi", "-c", "long"]),
-            *(["stop", "long"], ["token", "--api"], ["config", "get"], ["logs"]),
-            *([name, "list"] for name in ("app", "cron", "mate", "channel")),
+            *(["stop", "long"], ["token", "--api"], ["config", "get"], ["logs"], ["plan", "show", "long"]),
+            *([name, "list"] for name in ("app", "cron", "mate", "channel", "spawn")),
         ):
             await timed(f"kirocrew {' '.join(arguments[:1])}", lambda arguments=arguments: command(crew, *arguments), 5)
+        await timed("kirocrew resume", lambda: command(crew, "resume", "long"))
         await timed("kirocrew doctor", lambda: command(crew, "doctor"))
         await timed("kirocrew backup", lambda: command(crew, "backup", folder / "backup"))
         await timed("kirocrew export", lambda: command(crew, "export", folder / "export"))
         await timed("export as a ZIP over HTTP", lambda: download("/api/export"))
-        await timed("100 chats streaming for 4 s to 10 sockets, one stalled", lambda: stream_to_browsers(crew))
+        await timed("100 agents starting and streaming to 10 programs", lambda: stream_to_sockets(crew, pages=False))
+        await timed("100 chats streaming to 10 programs", lambda: stream_to_sockets(crew, pages=False))
+        await timed("100 chats streaming to 10 pages", lambda: stream_to_sockets(crew, pages=True))
         await timed("clean up all old chats", lambda: crew.call("POST", "/api/chat/slots/cleanup", {}))
+    async with crew.running():
+        results["kirocrew restart"].append((await p50(lambda: command(crew, "restart"), 5), None))
     shutil.rmtree(crew.folder)
 
     crew = KiroCrew(folder / "other", model_url, http)
