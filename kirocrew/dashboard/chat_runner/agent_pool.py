@@ -33,14 +33,14 @@ class AgentPool:
         self._idle: dict[SlotId, Timer] = {}
         self._leaving: set[Agent] = set()
         self._tasks = Tasks()
-        self._processors = asyncio.Semaphore(os.cpu_count() or 1)
+        self._processors = asyncio.Semaphore(max((os.cpu_count() or 1) - 1, 1))
 
     def __len__(self) -> int:
         return len(self._agents)
 
     @contextlib.asynccontextmanager
     async def room_to_start(self, slot_id: SlotId) -> AsyncIterator[None]:
-        """One start for each processor: dozens at once would leave the gateway none."""
+        """One start for each processor but one, which is left to the gateway."""
         with contextlib.ExitStack() as processor:
             if slot_id not in self._agents:
                 await self._processors.acquire()

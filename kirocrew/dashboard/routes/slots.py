@@ -20,7 +20,7 @@ from kirocrew.ids import SlotId
 from kirocrew.store import Tx
 
 MAX_PAGE = 500
-CLOSED_AT_ONCE = 200  # Starting thousands together would hold the event loop.
+CLOSED_AT_ONCE = 50  # Starting thousands together would hold the event loop.
 LISTED_ON_THE_LOOP = 1500  # A longer list is read in a thread.
 
 
