@@ -66,16 +66,18 @@ async def stream_to_sockets(crew, pages, chats=100, readers=9):
     async def connect(number):
         chat = json.loads(await crew.newest(f"stream{number}")) if pages else None
         path = f"/live?after={chat['n']}&chat={chat['summary']['id']}" if pages else "/api/ws"
-        return await crew.http.ws_connect(crew.url + path, headers=crew.headers, max_msg_size=0)
+        socket = await crew.http.ws_connect(crew.url + path, headers=crew.headers, max_msg_size=0)
+        await socket.receive()  # Its snapshot, or its greeting.
+        return socket
 
     async def read(socket):
         heard = Counter()
         while heard["chat_done"] < chats:
             heard[(await socket.receive()).data[:30].split('"')[3]] += 1
-        assert not heard["resync"]
+            assert not heard["resync"]
         assert heard["stream"] if pages else heard["chat_chunk"] == chats * 200
 
-    stalled, *sockets = [await connect(number) for number in range(readers + 1)]
+    stalled, *sockets = await asyncio.gather(*map(connect, range(readers + 1)))
     stalled._response.connection.transport.pause_reading()
     sends = [{"message": "go", "slot": f"stream{number}", "agent": "quick"} for number in range(chats)]
     await asyncio.gather(*map(read, sockets), *(crew.call("POST", "/api/chat?ws=1", send) for send in sends))

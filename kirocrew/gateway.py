@@ -78,6 +78,10 @@ class Gateway:
             self._parts[kind] = kind(self)
         return cast(T, self._parts[kind])
 
+    def lock(self, job: str) -> asyncio.Lock:
+        """For a job of which only one may run at a time."""
+        return cast(asyncio.Lock, self._parts.setdefault(job, asyncio.Lock()))
+
     async def recover(self) -> None:
         await self.run(boot.recover)
 

@@ -28,7 +28,7 @@ class State(enum.StrEnum):
     FAILED = "failed"
 
 
-class Summary(Struct):
+class Summary(Struct, gc=False):
     """A chat in a list. `resume_at` is in epoch seconds; `linked` names the thread or job that it routes to."""
 
     id: str

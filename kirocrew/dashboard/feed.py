@@ -44,6 +44,7 @@ class Feed:
         self._frames: deque[Frame] = deque()
         self._bytes = 0
         self._changes: dict[Change, None] = {}
+        self._seen_open: set[SlotId] = set()
         self._news = asyncio.Event()
         subscribe = store.events.subscribe
         subscribe(events.SlotChanged, self._changed)
@@ -55,9 +56,7 @@ class Feed:
         subscribe(
             events.SlotTitled, lambda e: self.add("slot_title", {"key": e.slot.name, "title": e.title}, e.slot.id)
         )
-        subscribe(
-            events.SlotClosed, lambda e: self.add("slot_closed", {"id": str(e.slot.id), "key": e.slot.name}, e.slot.id)
-        )
+        subscribe(events.SlotClosed, self._closed)
         subscribe(events.ApprovalResolved, self._approval_resolved)
         subscribe(notifications.Notified, lambda event: self.add("notification", event.notification, app=event.app))
         subscribe(notifications.NotificationsRead, self._notifications_read)
@@ -139,7 +138,14 @@ class Feed:
 
     def _is_open(self, slot_id: SlotId) -> bool:
         """A closed chat's agent may have last words, and by then its name may be another chat's."""
-        return bool(self._store.db.value("SELECT closed_at IS NULL FROM slots WHERE id = ?", slot_id))
+        sql = "SELECT closed_at IS NULL FROM slots WHERE id = ?"
+        if slot_id not in self._seen_open and self._store.db.value(sql, slot_id):
+            self._seen_open.add(slot_id)
+        return slot_id in self._seen_open
+
+    def _closed(self, event: events.SlotClosed) -> None:
+        self._seen_open.discard(event.slot.id)
+        self.add("slot_closed", {"id": str(event.slot.id), "key": event.slot.name}, event.slot.id)
 
     def _row(self, slot: Slot, row: Row, just_finished: bool) -> None:
         """`chat_message` comes once for each row, when it is whole. Its other states come as `chat_row`."""

@@ -20,7 +20,7 @@ from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.home import Home, write_private
 
-SWITCH_SECONDS = 0.0005  # After each query or write, the event loop waits this long for a busy thread to give way.
+SWITCH_SECONDS = 0.0002  # After each query or write, the event loop waits this long for a busy thread to give way.
 SHUTDOWN_SECONDS = 0.2  # For answers that are on their way. Streams are cut, and their clients come back.
 
 

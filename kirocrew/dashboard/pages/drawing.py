@@ -1,6 +1,7 @@
 """The door to `rendering`: a template and plain data go to a thread, and HTML comes back."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from aiohttp import hdrs, web
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 LOCALE_COOKIE = "kirocrew_locale"
 THEME_COOKIE = "kirocrew_theme"
 
+_THREAD = ThreadPoolExecutor(1, "draw")  # More would draw no faster, and each takes time from the event loop.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src {styles}; img-src 'self' blob:; connect-src 'self';"
     " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -39,7 +41,7 @@ async def draw(request: web.Request, template: str, /, **context: Any) -> str:
 
         return templates.draw(_locale(request), template, shared | context)
 
-    return await asyncio.to_thread(in_thread)
+    return await asyncio.get_running_loop().run_in_executor(_THREAD, in_thread)
 
 
 async def draw_growing(request: web.Request, text: str) -> "Blocks":
@@ -50,7 +52,7 @@ async def draw_growing(request: web.Request, text: str) -> "Blocks":
 
         return markdown.render_growing(text, templates.code_block(_locale(request)))
 
-    return await asyncio.to_thread(in_thread)
+    return await asyncio.get_running_loop().run_in_executor(_THREAD, in_thread)
 
 
 def _locale(request: web.Request) -> str:

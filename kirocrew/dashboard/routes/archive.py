@@ -33,13 +33,6 @@ class ImportRequest(Request):
     paths: Annotated[list[Annotated[str, Meta(pattern=r"^/[^\x00]*$")]], Meta(min_length=1, max_length=10_000)]
 
 
-class OneImportAtATime(asyncio.Lock):
-    """Two imports of one file would each find its rows missing."""
-
-    def __init__(self, gateway: Gateway) -> None:
-        super().__init__()
-
-
 def attach(gateway: Gateway) -> None:
     gateway.services.append(lambda: retention.keep_pruning(gateway))
 
@@ -71,5 +64,5 @@ async def export_chats(call: Call, query: ExportQuery) -> web.StreamResponse:
 @route("POST", "/api/import", OWNER)
 async def import_files(call: Call, body: ImportRequest) -> Imported:
     """Imports one chat. Rows that it already has are left out."""
-    async with call.gateway.part(OneImportAtATime):
+    async with call.gateway.lock("import"):  # Two imports of one file would each find its rows missing.
         return await import_chat(call.gateway, call.caller, [Path(path) for path in body.paths])

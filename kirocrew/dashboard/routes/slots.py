@@ -85,13 +85,14 @@ def _transcript(gateway: Gateway, slot: Slot, page: Page) -> Transcript:
     )
 
 
-async def summaries(call: Call, which: str = views.LISTED) -> list[views.Summary]:
-    """The caller's slots, the most recently active first."""
+async def summaries(call: Call, which: str = views.LISTED) -> tuple[int, list[views.Summary]]:
+    """The number of a frame, and as of then or later the caller's slots, the most recently active first."""
     reach, values = ownership.listed(call.caller)
     agent, where = call.gateway.default_agent, f"{which} AND {reach} ORDER BY active_at DESC"
     if (call.db.value("SELECT max(id) FROM slots") or 0) <= LISTED_ON_THE_LOOP:
-        return views.summaries(call.db, agent, where, *values)
-    return await call.gateway.store.read(views.summaries, agent, where, *values)
+        return call.gateway.feed.n, views.summaries(call.db, agent, where, *values)
+    async with call.gateway.lock("long list"):  # Ten side by side would all be encoded in one pass of the event loop.
+        return call.gateway.feed.n, await call.gateway.store.read(views.summaries, agent, where, *values)
 
 
 def _summary(tx: Tx, call: Call, slot_id: SlotId) -> views.Summary:
@@ -102,7 +103,7 @@ def _summary(tx: Tx, call: Call, slot_id: SlotId) -> views.Summary:
 @route("GET", "/api/chat/slots", APPS)
 async def list_slots(call: Call) -> list[views.Summary]:
     """The open chats, the most recently active first."""
-    return await summaries(call)
+    return (await summaries(call))[1]
 
 
 @route("POST", "/api/chat/slots", APPS)
@@ -166,7 +167,7 @@ async def close_slot(call: Call) -> Ok:
 @route("GET", "/api/chat/closed", OWNER)
 async def list_closed(call: Call) -> list[views.Summary]:
     """The closed chats."""
-    return await summaries(call, views.CLOSED)
+    return (await summaries(call, views.CLOSED))[1]
 
 
 @route("GET", "/api/chat/closed/{id}", OWNER)

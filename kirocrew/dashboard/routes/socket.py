@@ -25,8 +25,8 @@ async def events(call: Call, query: Position) -> web.WebSocketResponse:
 
     async def send_all(send: Send) -> None:
         async def snapshot() -> int:
-            n = source.n
-            await send([feed.encode("slots", await summaries(call), n)])
+            n, listed = await summaries(call)
+            await send([feed.encode("slots", listed, n)])
             return n
 
         n = await snapshot() if query.after is None else query.after

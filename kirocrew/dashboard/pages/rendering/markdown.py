@@ -69,7 +69,6 @@ class _Renderer(RendererHTML):
 _PARSER = MarkdownIt("gfm-like", {"html": False, "breaks": True}, renderer_cls=_Renderer)
 assert _PARSER.linkify
 _PARSER.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # Or `setup.py` would be a site in Paraguay.
-_PARSER.render("Warm *up*")  # It builds its tables on first use, which two threads must not do at once.
 
 
 def render(text: str, code_block: CodeBlock) -> Markup:
