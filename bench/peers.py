@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import contextlib
 import json
 import statistics
 import tempfile
@@ -21,6 +22,7 @@ class Measure(NamedTuple):
     more_is_better: bool = False
 
 
+SETTLE_SECONDS = 6  # For what a flood leaves to do, such as indexing, to end before the next one's turn.
 MEASURES = {
     "notes": Measure("notes a second, 32 clients", 25, more_is_better=True),
     "note": Measure("one note, p50, ms", 5),
@@ -57,7 +59,15 @@ async def launches_and_turns(contender, found):
         found["busy"].append(contender.mebibytes())
 
 
-async def notes_and_reads(contender, found, rounds):
+async def filled(contender):
+    """Its 500 chats, the first with 3,000 rows."""
+    chats = [await contender.new_chat() for _ in range(500 - len(json.loads(await contender.chats())))]
+    for _ in range(3000):
+        await contender.note(chats[0])
+    return chats
+
+
+async def notes_and_reads(contender, chats, found):
     async def flood(chats, seconds=3):
         async def client(chat):
             count = 0
@@ -69,15 +79,10 @@ async def notes_and_reads(contender, found, rounds):
         began = time.perf_counter()
         return sum(await asyncio.gather(*map(client, chats))) / (time.perf_counter() - began)
 
-    async with contender.running():
-        chats = [await contender.new_chat() for _ in range(500 - len(json.loads(await contender.chats())))]
-        for _ in range(3000):
-            await contender.note(chats[0])
-        for _ in range(rounds):
-            found["newest"].append(await p50(lambda: contender.newest(chats[0]), 200))
-            found["list"].append(await p50(contender.chats, 50))
-            found["note"].append(await p50(lambda: contender.note(chats[1]), 300))
-            found["notes"].append(await flood(chats[2:34]))
+    found["newest"].append(await p50(lambda: contender.newest(chats[0]), 200))
+    found["list"].append(await p50(contender.chats, 50))
+    found["note"].append(await p50(lambda: contender.note(chats[1]), 300))
+    found["notes"].append(await flood(chats[2:34]))
 
 
 def report(results):
@@ -102,9 +107,15 @@ async def main(kinds, rounds):
             for _ in range(rounds):  # In turns, so that a noisy minute does not fall on one of them.
                 for contender in contenders:
                     await launches_and_turns(contender, results[contender.name])
-            for contender in contenders:
-                if contender.note:
-                    await notes_and_reads(contender, results[contender.name], rounds)
+            async with contextlib.AsyncExitStack() as running:
+                chats = {}
+                for contender in filter(lambda each: each.note, contenders):
+                    await running.enter_async_context(contender.running())
+                    chats[contender] = await filled(contender)
+                for _ in range(rounds):
+                    for contender in chats:
+                        await notes_and_reads(contender, chats[contender], results[contender.name])
+                        await asyncio.sleep(SETTLE_SECONDS)
     report(results)
 
 
