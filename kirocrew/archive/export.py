@@ -1,16 +1,15 @@
 """Chats as files: JSON Lines that lose nothing, or Markdown to read."""
 
-import base64
 import io
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import msgspec
 from markdown_it import MarkdownIt
 
 from kirocrew.chat import attachments, context, queue, rows, views
-from kirocrew.chat.model import Message, Role, Row
+from kirocrew.chat.model import Role, Row
 from kirocrew.clock import iso
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Record, columns
@@ -56,15 +55,25 @@ def file_name(key: str, form: Format) -> str:
 
 
 def text(db: Db, chat: Chat, form: Format) -> Iterator[bytes]:
-    """The file, in pieces of a bounded number of rows."""
-    write: Callable[[Db, Row], bytes] = _json_row if form == "jsonl" else _markdown_row
+    """The file, in pieces of a bounded number of rows or of one attachment."""
     yield _metadata(db, chat) if form == "jsonl" else f"# {chat.title or chat.name}\n".encode()
     after = 0
     while page := rows.select(db, "slot_id = ? AND id > ? ORDER BY id LIMIT ?", chat.id, after, _PAGE):
-        yield b"".join(write(db, row) for row in page)
+        lines: list[bytes] = []
+        for row in page:
+            if form == "jsonl" and "attachments" in row.meta:
+                yield b"".join(lines)
+                lines.clear()
+                yield from _files(db, chat.id, row.meta.pop("attachments"))
+            lines.append(_line(views.row(row)) if form == "jsonl" else _markdown_row(row))
+        yield b"".join(lines)
         after = page[-1].id
     for message in queue.waiting(db, chat.id).values():
-        yield _json_queued(db, chat, message) if form == "jsonl" else _markdown("Queued", _closed(message.content))
+        if form == "jsonl":
+            yield from _files(db, chat.id, message.meta.get("attachments", []))
+            yield _line({"_type": "queued", "content": message.content, "sender": message.meta.get("sender", "")})
+        else:
+            yield _markdown("Queued", _closed(message.content))
 
 
 def zipped(db: Db, form: Format) -> Iterator[bytes]:
@@ -126,24 +135,14 @@ def _metadata(db: Db, chat: Chat) -> bytes:
     )
 
 
-def _files(db: Db, slot_id: SlotId, meta: dict[str, Any]) -> list[dict[str, str]]:
-    files = (attachments.read(db, slot_id, each["id"]) for each in meta.get("attachments", ()))
-    return [{"name": file.name, "data": base64.b64encode(file.data).decode()} for file in files]
+def _files(db: Db, slot_id: SlotId, attached: list[dict[str, str]]) -> Iterator[bytes]:
+    """A line each, before their message's: reading one line with them all would hold the event loop."""
+    for each in attached:
+        file = attachments.read(db, slot_id, each["id"])
+        yield _line({"_type": "attachment", "name": file.name, "data": file.data})
 
 
-def _json_row(db: Db, row: Row) -> bytes:
-    view = views.row(row)
-    if "attachments" in view.meta:
-        view.meta["attachments"] = _files(db, row.slot_id, row.meta)
-    return _line(view)
-
-
-def _json_queued(db: Db, chat: Chat, message: Message) -> bytes:
-    sender, files = message.meta.get("sender", ""), _files(db, chat.id, message.meta)
-    return _line({"_type": "queued", "content": message.content, "sender": sender, "attachments": files})
-
-
-def _markdown_row(db: Db, row: Row) -> bytes:
+def _markdown_row(row: Row) -> bytes:
     about = [row.role.capitalize(), row.kind.replace("_", " "), row.meta.get("source"), row.meta.get("status")]
     heading = " · ".join(str(part) for part in [*about, iso(row.at)[:19] + "Z"] if part)
     parts = [_closed(row.content) if row.role in (Role.USER, Role.ASSISTANT) else fenced(row.content)]

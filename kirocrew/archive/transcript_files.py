@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from kirocrew.chat.model import Kind, MemoryMode, Role
 from kirocrew.chat.queue import MAX_DEPTH
@@ -17,7 +18,7 @@ from kirocrew.dashboard.chat_api import validators
 from kirocrew.errors import ApiError, Code
 from kirocrew.store import to_json
 
-MAX_LINE_BYTES = 100_000_000  # Well above a message with all the files that it may have.
+MAX_LINE_BYTES = 100_000_000
 MAX_PROBLEMS_NAMED = 100
 MAX_WAITING_NOTES = 2000
 LATEST = 10**10  # The year 2286. A time outside 1970 to then is in another unit, or stands for "never".
@@ -48,7 +49,7 @@ _META_TYPES: dict[str, Any] = {
     **dict.fromkeys(("attempt", "limit", "window_minutes"), Annotated[int, Meta(ge=0, le=10**6)]),
     "retry_at": Annotated[float, Meta(ge=0, le=LATEST)],
     "autoResume": _AutoResume,
-    "attachments": list[File],
+    "attachments": None,  # Ours are lines of their own.
     "diffs": list[_Diff],
     "imported": dict,
 }
@@ -86,7 +87,7 @@ class Metadata(Struct):
 
 
 class Entry(Struct):
-    """A row as a file gives it. `size` is its line's, in bytes."""
+    """A row as a file gives it. `size` is in bytes, with its files."""
 
     role: str
     kind: str
@@ -132,27 +133,30 @@ class Transcript:
 
     def entries(self) -> Iterator[Entry]:
         at = self.created_at or 0.0
+        files: list[File] = []
         for path in self._paths:
             for number, size, fields in self._objects(path):
-                if _type(fields) in ("metadata", "archive"):
-                    continue
-                if _type(fields) == "queued":
-                    self._take_queued(path, number, fields)
-                    continue
-                if not isinstance(fields.get("role"), str) or not fields["role"].strip():
-                    self._report(path, number, "It has no role.")
-                    continue
-                entry = _entry(fields, at, size)
-                at = entry.at
-                yield entry
-
-    def _take_queued(self, path: Path, number: int, fields: dict[str, Any]) -> None:
-        if len(self.queue) >= MAX_DEPTH:
-            return self._report(path, number, f"A queue takes {MAX_DEPTH} messages.")
-        try:
-            self.queue.append(msgspec.convert(fields, Queued))
-        except msgspec.ValidationError as error:
-            self._report(path, number, str(error))
+                try:
+                    match _type(fields):
+                        case "metadata" | "archive":
+                            pass
+                        case "attachment":
+                            files.append(msgspec.convert(fields, File))
+                        case "queued" if len(self.queue) >= MAX_DEPTH:
+                            self._report(path, number, f"A queue takes {MAX_DEPTH} messages.")
+                        case "queued":
+                            self.queue.append(replace(msgspec.convert(fields, Queued), attachments=files))
+                            files = []
+                        case _ if isinstance(fields.get("role"), str) and fields["role"].strip():
+                            entry = _entry(fields, at, size, files)
+                            at, files = entry.at, []
+                            yield entry
+                        case _:
+                            self._report(path, number, "It has no role.")
+                except msgspec.ValidationError as error:
+                    self._report(path, number, str(error))
+        if files:
+            self._report(path, number, "No message follows this attachment.")
 
     def _metadata(self, number: int, fields: dict[str, Any]) -> Metadata:
         """Another program may mean something else by one of our keys, so each is read by itself."""
@@ -196,7 +200,7 @@ def _type(fields: dict[str, Any]) -> str:
     return str(fields.get("_type", "")).strip().lower()
 
 
-def _entry(fields: dict[str, Any], last_time: float, size: int) -> Entry:
+def _entry(fields: dict[str, Any], last_time: float, size: int, files: list[File]) -> Entry:
     """What we do not know is kept under `meta.imported`, where nothing takes it for ours."""
     given, at = fields.get("meta"), timestamp(fields.get("ts"))
     meta = dict(given) if isinstance(given, dict) else {}
@@ -222,6 +226,15 @@ def _entry(fields: dict[str, Any], last_time: float, size: int) -> Entry:
     unfinished = bool(meta.pop("unfinished", False))
     if meta.get("status") in ("pending", "in_progress"):  # Nothing in a file still runs, or still waits for an answer.
         meta["status"] = "cancelled" if role == Role.PERMISSION else "unknown"
-    files = msgspec.convert(meta.pop("attachments", []), list[File])
+    meta.pop("attachments", None)
     text = content if isinstance(content, str) else "" if content is None else to_json(content)
-    return Entry(role, str(kind), text, last_time if at is None else at, meta, files, unfinished, size)
+    return Entry(
+        role,
+        str(kind),
+        text,
+        last_time if at is None else at,
+        meta,
+        files,
+        unfinished,
+        size + sum(len(file.data) for file in files),
+    )

@@ -166,6 +166,7 @@ async def test_odd_rows_are_kept_and_break_no_page_search_export_or_replay(crew,
         lines(
             {"_type": " Metadata", "created_at": "9999-12-31T23:59:59Z", "title": "two\nlines", "notes": "none"},
             row("heron first", 1, meta={"attachments": [pdf]}),
+            {"_type": "attachment", **pdf},
             row("heron second", 2, "assistant"),
             row("heron aside", 3, "narrator", meta={"kind": "summary"}),
             *({"role": "user", "content": "heron", "ts": ts} for ts in ("0001-01-01T00:00:00Z", 1.7e12, -1, [])),
@@ -178,7 +179,7 @@ async def test_odd_rows_are_kept_and_break_no_page_search_export_or_replay(crew,
     assert "line 1: Its `notes` was left out" in err
     summary, rows = await crew.summary(), await crew.rows()
     assert (summary["title"], summary["last_ts"][:4]) == ("two lines", "2025")
-    assert rows[0]["meta"]["imported"] == {"attachments": [pdf]}
+    assert rows[0]["meta"]["imported"] == rows[1]["meta"]["imported"] == {"attachments": [pdf]}
     assert {each["ts"][:4] for each in rows} == {"2025"}
 
     calls = [f"/fragments/chats/{summary['id']}/calls/{each['meta']['mid']}" for each in rows[8:10]]
@@ -260,3 +261,14 @@ async def test_markdown_closes_a_code_block_that_a_reply_left_open(crew, script)
     chat = (await crew.summary())["id"]
     exported = (await crew.request("GET", f"/api/export?format=md&chat={chat}")).body.decode()
     assert "print(\n````\n\n## User" in exported
+
+
+async def test_an_attachment_goes_with_the_next_message_and_one_with_none_is_reported(crew, tmp_path):
+    milk, file = {"_type": "attachment", "name": "list.txt", "data": "bWlsaw=="}, tmp_path / "main.jsonl"
+    file.write_text(lines(row("hi", 1), milk, {"_type": "queued", "content": "buy this"}, milk))
+    imported = await crew.ok("POST", "/api/import", {"paths": [str(file)]})
+    assert [(each["line"], each["reason"]) for each in imported["problems"]] == [
+        (4, "No message follows this attachment.")
+    ]
+    exported = (await crew.request("GET", f"/api/export?chat={(await crew.summary())['id']}")).body.splitlines()
+    assert [*map(json.loads, exported[2:])] == [milk, {"_type": "queued", "content": "buy this", "sender": ""}]
