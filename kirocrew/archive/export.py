@@ -56,24 +56,38 @@ def file_name(key: str, form: Format) -> str:
 
 def text(db: Db, chat: Chat, form: Format) -> Iterator[bytes]:
     """The file, in pieces of a bounded number of rows or of one attachment."""
-    yield _metadata(db, chat) if form == "jsonl" else f"# {chat.title or chat.name}\n".encode()
+    return _as_json_lines(db, chat) if form == "jsonl" else _as_markdown(db, chat)
+
+
+def _pages(db: Db, chat: Chat) -> Iterator[list[Row]]:
     after = 0
     while page := rows.select(db, "slot_id = ? AND id > ? ORDER BY id LIMIT ?", chat.id, after, _PAGE):
+        yield page
+        after = page[-1].id
+
+
+def _as_json_lines(db: Db, chat: Chat) -> Iterator[bytes]:
+    yield _metadata(db, chat)
+    for page in _pages(db, chat):
         lines: list[bytes] = []
         for row in page:
-            if form == "jsonl" and "attachments" in row.meta:
+            if "attachments" in row.meta:
                 yield b"".join(lines)
                 lines.clear()
                 yield from _files(db, chat.id, row.meta.pop("attachments"))
-            lines.append(_line(views.row(row)) if form == "jsonl" else _markdown_row(row))
+            lines.append(_line(views.row(row)))
         yield b"".join(lines)
-        after = page[-1].id
     for message in queue.waiting(db, chat.id).values():
-        if form == "jsonl":
-            yield from _files(db, chat.id, message.meta.get("attachments", []))
-            yield _line({"_type": "queued", "content": message.content, "sender": message.meta.get("sender", "")})
-        else:
-            yield _markdown("Queued", _closed(message.content))
+        yield from _files(db, chat.id, message.meta.get("attachments", []))
+        yield _line({"_type": "queued", "content": message.content, "sender": message.meta.get("sender", "")})
+
+
+def _as_markdown(db: Db, chat: Chat) -> Iterator[bytes]:
+    yield f"# {chat.title or chat.name}\n".encode()
+    for page in _pages(db, chat):
+        yield b"".join(map(_markdown_row, page))
+    for message in queue.waiting(db, chat.id).values():
+        yield _markdown("Queued", _closed(message.content))
 
 
 def zipped(db: Db, form: Format) -> Iterator[bytes]:

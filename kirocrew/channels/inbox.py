@@ -7,7 +7,7 @@ from kirocrew.callers import GATEWAY, Caller, CallerKind
 from kirocrew.channels import commands, links, outbox, pairing, stops, wording
 from kirocrew.channels.catalog import settings_of
 from kirocrew.channels.platform import BUTTONS, Incoming, Press
-from kirocrew.chat import armed, attachments, slots, turns
+from kirocrew.chat import attachments, slots
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.errors import ApiError, Code
 from kirocrew.settings import Settings
@@ -83,7 +83,7 @@ def stop_ahead(tx: Tx, fetched: Fetched) -> None:
     """A `!stop` out of its turn, for a chat with work to stop. In any other, it is meant for what comes before it."""
     message = fetched.message
     slot = slots.linked_to(tx, message.thread.session)
-    at_work = slot and (turns.open_in(tx, slot.id) or armed.find(tx, slot.id) or slots.children(tx, slot.id))
+    at_work = slot and chats.has_work_to_stop(tx, slot.id)
     if slot and at_work and is_allowed(tx.settings, message.thread.platform, message.user) and not is_seen(tx, message):
         receive(tx, fetched)
         stops.record(tx, slot.id, message.at)

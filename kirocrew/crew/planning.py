@@ -88,7 +88,7 @@ def cancel_plan(tx: Tx, caller: Caller, slot_id: SlotId, which: WhichPlan) -> No
     if plan.state is State.PROPOSED:
         _forget(tx, slot)
         return
-    at_work = turns.open_in(tx, slot.id) or armed.find(tx, slot.id) or slots.children(tx, slot.id)
+    at_work = chats.has_work_to_stop(tx, slot.id)
     its_own = (plan.state is State.RUNNING and plan.begun) or _has_the_chat(tx, plan)
     plans.move(tx, plan, State.CANCELLED, plans.ASKED)
     if at_work and its_own:

@@ -40,7 +40,7 @@ from kirocrew.dashboard.chat_api.slot_lifecycle import (
     update_slot,
 )
 from kirocrew.dashboard.chat_api.stage import admit_work, cut_turn, go_on_with_queue, open_stage
-from kirocrew.dashboard.chat_api.turn_stop import cancel_resume, stop_slot
+from kirocrew.dashboard.chat_api.turn_stop import cancel_resume, has_work_to_stop, stop_slot
 
 __all__ = [
     "ApprovalAnswer",
@@ -71,6 +71,7 @@ __all__ = [
     "edit_queued",
     "erase_slot",
     "go_on_with_queue",
+    "has_work_to_stop",
     "link_slot",
     "mark_read",
     "note_receipt",

@@ -7,7 +7,7 @@ from kirocrew.chat.events import Halt, SlotStopped
 from kirocrew.chat.model import Slot
 from kirocrew.dashboard.chat_api import ownership
 from kirocrew.ids import SlotId
-from kirocrew.store import Tx
+from kirocrew.store import Db, Tx
 
 
 def stop_slot(tx: Tx, caller: Caller, slot_id: SlotId, force: bool = False) -> None:
@@ -33,6 +33,10 @@ def cancel_resume(tx: Tx, caller: Caller, slot_id: SlotId) -> None:
     slot = ownership.by_id(tx, caller, slot_id)
     armed.drop(tx, slot, notify=not caller.is_person)
     audit.record(tx, "resume_cancelled", caller, slot.name)
+
+
+def has_work_to_stop(db: Db, slot_id: SlotId) -> bool:
+    return bool(turns.open_in(db, slot_id) or armed.find(db, slot_id) or slots.children(db, slot_id))
 
 
 def may_restart(caller: Caller, slot: Slot) -> bool:
