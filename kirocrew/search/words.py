@@ -24,6 +24,8 @@ _STOPS = "、。，！？；："
 
 # Left for `re` to compile at its first use, which takes milliseconds.
 _WORD = f"[{_SINGLE}][{_VOICING}]?|[{_STOPS}]|(?:[^\\W_{_SINGLE}]|[{_MARKS}])+"
+# A line, or part of a long one up to a word's end. One call of `re` holds the event loop for as long as it takes.
+_PIECE = f".{{1,5000}}(?:[^\\W_{_SINGLE}]|[{_MARKS}{_VOICING}]){{0,1000}}"
 _STOP = re.compile(f"[{_STOPS}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
@@ -53,7 +55,8 @@ def spaced(text: str) -> str:
     """The text as FTS5's `ascii` tokenizer must get it, to see the same words as we do."""
     if text.isascii():
         return text
-    return " ".join(line if line.isascii() else fold(" ".join(re.findall(_WORD, line))) for line in text.splitlines())
+    pieces = (piece[0] for piece in re.finditer(_PIECE, text))
+    return " ".join(piece if piece.isascii() else fold(" ".join(re.findall(_WORD, piece))) for piece in pieces)
 
 
 def matches(text: str, wanted: list[Term]) -> list[tuple[Term, int, int]]:

@@ -201,3 +201,8 @@ async def test_a_search_says_when_the_index_cannot_be_written_and_catches_up_lat
     assert await search(crew, "zanzibar") == {"chats": [], "hits": [], "next": None, "complete": False}
     crew.home.search.unlink()
     assert await found(crew, "zanzibar") == ["[zanzibar]"]
+
+
+async def test_a_long_line_is_indexed_in_pieces_that_cut_no_word_and_no_phrase(crew):
+    await write(crew, "é " * 2498 + "Überschrift", "文" * 4999 + "会议记录")
+    assert [len(await found(crew, q)) for q in ("uberschrift", "schrift", "会议记录")] == [1, 0, 1]
