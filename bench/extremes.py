@@ -25,6 +25,7 @@ sys.path.append(str(ROOT / "test"))
 from support.quick_agent import QuickAgent
 
 LINKS = "".join(f'"resolved": "https://example.com/packages/p{n}/-/p{n}-1.2.{n}.tgz",\n' for n in range(3000))
+PROSE = "Some **bold** text, `code` and a [link](https://example.com).\n\n" * 9500
 IMAGE = b"\x89PNG\r\n\x1a\n".ljust(5_000_000, b"x")
 COUNT = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) "
 
@@ -61,6 +62,11 @@ async def prepare(crew):
     return held
 
 
+def update_line(update):
+    message = {"method": "session/update", "params": {"sessionId": "only", "update": update}}
+    return (json.dumps(message, ensure_ascii=False) + "\n").encode().decode("latin-1")
+
+
 def jobs(crew, agent):
     async def quick_turn(chat, *steps):
         agent.will(*steps)
@@ -85,11 +91,28 @@ def jobs(crew, agent):
         copy.write_bytes(copy.read_bytes().partition(b"\n")[2])
         await command(crew, "import", copy)
 
+    async def longest_row():
+        (file := crew.folder / "line.jsonl").write_text(json.dumps({"role": "user", "content": "word " * 800_000}))
+        await command(crew, "import", file)
+        await crew.newest("line")
+        await crew.call("GET", "/chat/line")
+
+    async def chinese():
+        chunk = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "会议记录更新" * 333_000}}
+        await quick_turn("chinese", ["write", update_line(chunk)])
+        while not json.loads(await crew.call("GET", "/api/chat/search?q=记录"))["complete"]:
+            pass
+
     async def full_queue():
         agent.will(["wait"])
         for _ in range(10):
             await crew.call("POST", "/api/chat?ws=1", {"message": LINKS[:199_000], "slot": "queue", "agent": "quick"})
         await crew.call("GET", "/chat/queue")
+
+    async def read_together():
+        for _ in range(60):
+            await crew.call("POST", "/api/chat/slots/tools/note", {"content": LINKS[:40_000]})
+        await asyncio.gather(*(crew.call("GET", "/api/chat/slots/tools") for _ in range(10)))
 
     async def erase():
         slot_id = json.loads(await crew.newest("notes"))["summary"]["id"]
@@ -98,18 +121,21 @@ def jobs(crew, agent):
 
     diff = {"type": "diff", "path": "lock.json", "oldText": LINKS, "newText": LINKS}
     edit = {"sessionUpdate": "tool_call", "toolCallId": "1", "content": [diff], "rawInput": {"text": LINKS[:150_000]}}
-    line = json.dumps({"method": "session/update", "params": {"sessionId": "only", "update": edit}}) + "\n"
     return {
         "a 40,000-character note of links": lambda: crew.call(
             "POST", "/api/chat/slots/tools/note", {"content": LINKS[:40_000]}
         ),
         "a replay past 50,000 tool rows": lambda: crew.turn("tools"),
         "a replay past 100,000 of an app's notes": lambda: crew.turn("notes"),
-        "an edit of a 200 KB file of links, and its page": lambda: quick_turn("edit", ["write", line]),
+        "an edit of a 200 KB file of links, and its page": lambda: quick_turn("edit", ["write", update_line(edit)]),
         "a 2 MB reply in one chunk, and its page": lambda: quick_turn("reply", ["say", (LINKS * 10)[:2_000_000]]),
         "a message with 20 MB of images": images,
         "its export and import": export_and_import,
+        "an imported row of 4 million characters, and its page": longest_row,
         "a queue of 2 MB, and its page": full_queue,
+        "10 clients reading 2 million characters each": read_together,
+        "a 600 KB reply of short paragraphs, and its page": lambda: quick_turn("prose", ["say", PROSE]),
+        "a reply of 2 million Chinese characters, and a search for it": chinese,
         "erasing 100,000 notes": erase,
     }
 

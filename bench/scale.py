@@ -121,6 +121,18 @@ async def measure(folder, model_url, http, times, results):
                 while await response.content.readany():
                     pass
 
+        async def stream_during_long_reads():
+            async def again(call):
+                while True:
+                    await call()
+
+            async with asyncio.TaskGroup() as group:
+                reads = lambda: download("/api/export"), lambda: crew.call("GET", f"/api/chat/search?q={WORDS[0]}")
+                reading = [group.create_task(again(read)) for read in reads]
+                await stream_to_sockets(crew, pages=True)
+                for task in reading:
+                    task.cancel()
+
         long_note = {"content": " ".join(random.choices(WORDS, k=8000))[:40_000]}
         await timed("build the search index", indexed)
         await timed("list all chats", crew.chats, 9)
@@ -147,7 +159,11 @@ async def measure(folder, model_url, http, times, results):
         await timed("100 agents starting and streaming to 10 programs", lambda: stream_to_sockets(crew, pages=False))
         await timed("100 chats streaming to 10 programs", lambda: stream_to_sockets(crew, pages=False))
         await timed("100 chats streaming to 10 pages", lambda: stream_to_sockets(crew, pages=True))
+        await timed("the same, during an export and searches", stream_during_long_reads)
         await timed("clean up all old chats", lambda: crew.call("POST", "/api/chat/slots/cleanup", {}))
+    async with crew.running(), stalls.watching(crew.port) as worst:
+        await stream_to_sockets(crew, pages=False)  # Starts the agents, and draws nothing.
+        await timed("100 chats streaming to a launch's first 10 pages", lambda: stream_to_sockets(crew, pages=True))
     async with crew.running():
         results["kirocrew restart"].append((await p50(lambda: command(crew, "restart"), 5), None))
     shutil.rmtree(crew.folder)

@@ -22,6 +22,7 @@ from kirocrew.rates import Rates
 from kirocrew.settings import Settings
 from kirocrew.store import Store
 from kirocrew.tasks import Tasks
+from kirocrew.turnstile import Turnstile
 
 T = TypeVar("T")
 Service = Callable[[], Coroutine[Any, Any, object]]
@@ -42,6 +43,8 @@ class Gateway:
         self.runner = Runner(self.store)
         self.feed = Feed(self.store)
         self.rates = Rates(self.config, self.clock)
+        self.reading = Turnstile()
+        """One read can hold the event loop for 20 ms, and after a restart every client reads at once."""
         self.tasks = Tasks()
         self.services: list[Service] = []
         """Each is started once the gateway listens, and cancelled when it closes."""

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
+from kirocrew.turnstile import Turnstile
+
 T = TypeVar("T")
 
 PARSE_ERROR = -32700
@@ -92,7 +94,7 @@ def _mended(line: bytes) -> bytes:
 
 
 class Peer:
-    """One end of a connection. Give its reader `limit=MAX_LINE_BYTES`."""
+    """One end of a connection. Give its reader `limit=MAX_LINE_BYTES`. Each line goes through `turnstile`."""
 
     def __init__(
         self,
@@ -100,11 +102,13 @@ class Peer:
         write: Callable[[bytes], object],
         on_request: Handler,
         on_notification: Handler,
+        turnstile: Turnstile | None = None,
     ) -> None:
         self._reader = reader
         self._write = write
         self._on_request = on_request
         self._on_notification = on_notification
+        self._turnstile = turnstile or Turnstile()
         self._ids = itertools.count(1)
         self._asked: dict[int | str | None, asyncio.Future[Message]] = {}
         self._answering: set[asyncio.Task[None]] = set()
@@ -150,7 +154,7 @@ class Peer:
                 line = await self._reader.readuntil()
             except (asyncio.IncompleteReadError, asyncio.LimitOverrunError, ConnectionError):
                 return
-            await asyncio.sleep(0)  # Reading from a full buffer never waits, and a flood would hold the loop.
+            await self._turnstile.go_through()  # Reading from a full buffer never waits.
             try:
                 message = decode_message(_mended(line))
             except (ValueError, RecursionError):

@@ -14,6 +14,7 @@ from kirocrew.agents.failure_kinds import Failure, FailureKind
 from kirocrew.agents.known import recognise
 from kirocrew.agents.process import AgentProcess
 from kirocrew.clock import Clock
+from kirocrew.turnstile import Turnstile
 
 T = TypeVar("T")
 
@@ -33,7 +34,14 @@ class Listener(Protocol):
 class Agent:
     """Starts as soon as it is made. Its maker must `end` it."""
 
-    def __init__(self, spec: AgentSpec, folder: Path, tools: acp.McpServer | None, clock: Clock) -> None:
+    def __init__(
+        self,
+        spec: AgentSpec,
+        folder: Path,
+        tools: acp.McpServer | None,
+        clock: Clock,
+        turnstile: Turnstile | None = None,
+    ) -> None:
         self.spec, self.folder, self.tools = spec, folder, tools
         self.capabilities = acp.AgentCapabilities()
         self.known = spec.known
@@ -46,7 +54,7 @@ class Agent:
         self._reply: asyncio.Future[jsonrpc.Message] | None = None
         self._started = asyncio.Event()
         self._ending = asyncio.Event()
-        self._life = asyncio.create_task(self._live())
+        self._life = asyncio.create_task(self._live(turnstile))
 
     @property
     def alive(self) -> bool:
@@ -112,7 +120,7 @@ class Agent:
         self._ending.set()
         return await asyncio.shield(self._life)
 
-    async def _live(self) -> str:
+    async def _live(self, turnstile: Turnstile | None) -> str:
         try:
             process = await AgentProcess.start(self.spec, self.folder)
         except (Failure, OSError, ValueError) as error:
@@ -120,7 +128,7 @@ class Agent:
             return str(error)
         finally:
             self._started.set()
-        self._peer = jsonrpc.Peer(process.stdout, process.write, self._on_request, self._on_notification)
+        self._peer = jsonrpc.Peer(process.stdout, process.write, self._on_request, self._on_notification, turnstile)
         reading = asyncio.create_task(self._peer.run())
         reading.add_done_callback(lambda _: self._ending.set())
         try:

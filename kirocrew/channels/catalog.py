@@ -1,12 +1,11 @@
 """The platforms, and what is known of each without importing its library."""
 
 import asyncio
-import importlib
 import shlex
 import sys
 from typing import TYPE_CHECKING, NamedTuple
 
-from kirocrew import tls
+from kirocrew import heap, tls
 from kirocrew.channels.failures import Misconfigured
 from kirocrew.settings import ChannelSettings, Settings
 
@@ -48,7 +47,7 @@ def secret_names(platform: str) -> dict[str, str]:
 async def load(platform: str) -> type["Platform"]:
     """In a thread, since either library takes longer to import than the event loop may be held."""
     try:
-        module = await asyncio.to_thread(importlib.import_module, PLATFORMS[platform].module)
+        module = await asyncio.to_thread(heap.import_for_good, PLATFORMS[platform].module)
     except ImportError as error:
         install = shlex.join([sys.executable, "-m", "pip", "install", PLATFORMS[platform].library])
         advice = f"Run `{install}`, then restart the gateway."

@@ -12,7 +12,7 @@ from kirocrew.ids import RowId, SlotId, TurnId
 from kirocrew.store import Db, Tx, to_json
 
 PREVIEW = 200
-MAX_PAGE_CHARACTERS = 5_000_000  # More would hold the event loop.
+MAX_PAGE_CHARACTERS = 2_000_000  # More would hold the event loop.
 NEWEST = RowId(2**63 - 1)
 
 _SELECT = f"SELECT {', '.join(Row.__struct_fields__)} FROM transcript"
@@ -27,16 +27,24 @@ def get(db: Db, row_id: RowId) -> Row:
 
 
 def page(db: Db, slot_id: SlotId, limit: int, before: int = NEWEST) -> list[Row]:
-    """The newest rows before that one, oldest first. Where they are very long, fewer than `limit`."""
+    """The newest rows before that one, oldest first."""
+    return _page(db, "slot_id = ? AND id < ? ORDER BY id DESC LIMIT ?", slot_id, before, limit)[::-1]
+
+
+def page_after(db: Db, slot_id: SlotId, limit: int, after: int) -> list[Row]:
+    return _page(db, "slot_id = ? AND id > ? ORDER BY id LIMIT ?", slot_id, after, limit)
+
+
+def _page(db: Db, where: str, *values: object) -> list[Row]:
+    """Where the rows are very long, only the first few."""
     found, characters = [], 0
-    sql = f"{_SELECT} WHERE slot_id = ? AND id < ? ORDER BY id DESC LIMIT ?"
-    with contextlib.closing(db.run(sql, slot_id, before, limit)) as newest_first:
-        for *head, meta, content in newest_first:
+    with contextlib.closing(db.run(f"{_SELECT} WHERE {where}", *values)) as cursor:
+        for *head, meta, content in cursor:
             found.append(_row(*head, meta, content))
             characters += len(meta) + len(content)
             if characters >= MAX_PAGE_CHARACTERS:
                 break
-    return found[::-1]
+    return found
 
 
 def any_before(db: Db, row: Row) -> bool:

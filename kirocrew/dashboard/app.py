@@ -61,6 +61,8 @@ def _handler(gateway: Gateway, route: Route) -> Handler:
     async def handle(request: web.Request) -> web.StreamResponse:
         call = Call(gateway, request)
         if route.who is not None:
+            if route.method == hdrs.METH_GET:  # Writes are spread by the commit loop.
+                await gateway.reading.go_through()
             call.caller = access.identify(gateway, request)
             if call.caller.kind in LIMITED:
                 await gateway.rates.admit_request(call.caller)

@@ -16,6 +16,7 @@ from kirocrew.chat import events, notifications, slots, views
 from kirocrew.chat.model import Role, Row, Slot
 from kirocrew.ids import SlotId
 from kirocrew.store import Store
+from kirocrew.store.db import to_json
 
 MAX_FRAMES = 4096
 MAX_BYTES = 6_000_000
@@ -64,7 +65,7 @@ class Feed:
     @property
     def n(self) -> int:
         """The newest frame's number."""
-        self._read_changes(leave=0)
+        self._read_changes()
         return self._n
 
     def add(self, kind: str, data: object, slot_id: SlotId | None = None, app: str | None = None) -> None:
@@ -102,22 +103,21 @@ class Feed:
     def _changed(self, change: Change) -> None:
         """What changed is read from the store only when somebody looks, and then once, however often it changed."""
         self._changes[change] = None
-        self._read_changes(leave=MAX_UNREAD_CHANGES)
+        if len(self._changes) > MAX_UNREAD_CHANGES:
+            self._read_changes()
         self._news.set()
 
-    def _read_changes(self, leave: int) -> None:
-        while len(self._changes) > leave:
-            change = next(iter(self._changes))
-            del self._changes[change]
-            if isinstance(change, events.SlotChanged):
-                self._slot_changed(change)
-            else:
+    def _read_changes(self) -> None:
+        if not self._changes:
+            return
+        changes, self._changes = self._changes, {}
+        ids = to_json([change.slot_id for change in changes if isinstance(change, events.SlotChanged)])
+        where = f"s.id IN (SELECT value FROM json_each(?)) AND {views.LISTED}"
+        for summary in views.summaries(self._store.db, catalog.default(self._store.config.settings), where, ids):
+            self.add("slot", summary, SlotId(int(summary.id)))
+        for change in changes:
+            if isinstance(change, events.WaitingChanged):
                 self._waiting_changed(change)
-
-    def _slot_changed(self, event: events.SlotChanged) -> None:
-        default = catalog.default(self._store.config.settings)
-        for summary in views.summaries(self._store.db, default, f"s.id = ? AND {views.LISTED}", event.slot_id):
-            self.add("slot", summary, event.slot_id)
 
     def _waiting_changed(self, event: events.WaitingChanged) -> None:
         db = self._store.db

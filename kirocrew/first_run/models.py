@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-import importlib
 import re
 from typing import TypeVar
 
 import msgspec
 from msgspec import Struct, field
 
+from kirocrew import heap
 from kirocrew.agents import model_key
 from kirocrew.agents.builtin.key_hiding import hide_key
 from kirocrew.errors import ApiError, Code
@@ -98,7 +98,7 @@ async def _get(model: ModelSettings, key: str, url: str, kind: type[T]) -> T:
     if model.provider == "anthropic":
         headers["anthropic-version"] = "2023-06-01"
     # In threads: the library and the certificate authorities are both slow to load.
-    web = await asyncio.to_thread(importlib.import_module, "kirocrew.agents.builtin.web")
+    web = await asyncio.to_thread(heap.import_for_good, "kirocrew.agents.builtin.web")
     import httpx2
 
     body = bytearray()

@@ -21,7 +21,7 @@ from kirocrew.store.readers import Readers
 P = ParamSpec("P")
 T = TypeVar("T")
 
-BATCH_SECONDS = 0.01  # A batch runs on the event loop, so it takes no more transitions after this long.
+BATCH_SECONDS = 0.005  # A batch runs on the event loop, so it takes no more transitions after this long.
 RETRY_SECONDS = 1
 
 

@@ -238,10 +238,10 @@ async def test_every_acknowledged_note_survives_kill_9(real_crew):
 
 async def test_very_long_rows_come_in_shorter_pages(crew):
     await crew.create()
-    await asyncio.gather(*(crew.note("long " * 8000) for _ in range(130)))
+    await asyncio.gather(*(crew.note("long " * 8000) for _ in range(55)))
     newest = await crew.read()
     oldest = await crew.ok("GET", f"/api/chat/slots/main?before={newest['next_before']}")
-    assert [(len(page["messages"]), page["has_more"]) for page in (newest, oldest)] == [(125, True), (5, False)]
+    assert [(len(page["messages"]), page["has_more"]) for page in (newest, oldest)] == [(50, True), (5, False)]
 
 
 async def test_a_transcript_that_is_read_while_others_write_shows_one_moment(crew):

@@ -17,7 +17,9 @@ from kirocrew.home import Home
 from kirocrew.ids import SlotId
 from kirocrew.store import Store
 from kirocrew.tasks import Tasks
+from kirocrew.turnstile import Turnstile
 
+LINES_A_PASS = 16  # Of all agents together, so that a request never waits behind a hundred replies.
 LONGEST_START_SECONDS = 1  # A start that takes longer may be waiting for a network, so the next one begins.
 
 
@@ -33,6 +35,7 @@ class AgentPool:
         self._idle: dict[SlotId, Timer] = {}
         self._leaving: set[Agent] = set()
         self._tasks = Tasks()
+        self._turnstile = Turnstile(LINES_A_PASS)
         self._processors = asyncio.Semaphore(max((os.cpu_count() or 1) - 1, 1))
 
     def __len__(self) -> int:
@@ -62,7 +65,7 @@ class AgentPool:
             self.end(next(iter(self._idle)))
         # On another machine our loopback address is somebody else's, who must not be handed a token.
         tools = None if spec.remote_folder else self._tools()
-        agent = self._agents[slot.id] = Agent(spec, folder, tools, self._store.clock)
+        agent = self._agents[slot.id] = Agent(spec, folder, tools, self._store.clock, self._turnstile)
         return agent
 
     def rest(self, slot_id: SlotId) -> None:

@@ -14,6 +14,7 @@ from kirocrew.dashboard.chat_runner.turn_run import TurnRun
 from kirocrew.ids import RowId, SlotId
 from kirocrew.store import Store
 from kirocrew.tasks import Tasks
+from kirocrew.turnstile import Turnstile
 
 
 class Runner:
@@ -27,7 +28,7 @@ class Runner:
         self._tasks = Tasks()
         self._closing = False
         self._listening = asyncio.Event()
-        self._beginning = asyncio.Lock()
+        self._beginning = Turnstile()
         store.events.subscribe(TurnOpened, self._start)
         store.events.subscribe(Halt, self._halt)
 
@@ -71,8 +72,7 @@ class Runner:
             await self._listening.wait()
             if after:  # A closed turn's agent may still be on its way out.
                 await asyncio.wait(after)
-            async with self._beginning:  # One to each pass of the event loop, which a hundred together would hold.
-                await asyncio.sleep(0)
+            await self._beginning.go_through()
             await run.run()
         finally:
             del self._runs[slot_id][run]

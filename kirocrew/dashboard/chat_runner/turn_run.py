@@ -165,8 +165,9 @@ class TurnRun:
         budget = recall.BUDGET
         while True:
             await self._store.insist(slots.forget_agent_session, self._slot.id)
-            agent = self._agent = self._pool.take(self._check())
-            await agent.attach(None, self._store.config.settings.agent.start_timeout_seconds)
+            async with self._pool.room_to_start(self._slot.id):
+                agent = self._agent = self._pool.take(self._check())
+                await agent.attach(None, self._store.config.settings.agent.start_timeout_seconds)
             slot, (content, used) = await self._read_history(
                 partial(compression.request, turn=self.turn, budget=budget)
             )

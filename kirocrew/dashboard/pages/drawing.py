@@ -1,18 +1,24 @@
 """The door to `rendering`: a template and plain data go to a thread, and HTML comes back."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from aiohttp import hdrs, web
+
+from kirocrew import heap
 
 if TYPE_CHECKING:
     from kirocrew.dashboard.pages.rendering.markdown import Blocks
 
+T = TypeVar("T")
+
 LOCALE_COOKIE = "kirocrew_locale"
 THEME_COOKIE = "kirocrew_theme"
 
-_THREAD = ThreadPoolExecutor(1, "draw")  # More would draw no faster, and each takes time from the event loop.
+# More threads would draw no faster, and each takes time from the event loop.
+_THREAD = ThreadPoolExecutor(1, "draw", heap.import_for_good, ("kirocrew.dashboard.pages.rendering.templates",))
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src {styles}; img-src 'self' blob:; connect-src 'self';"
     " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -41,7 +47,7 @@ async def draw(request: web.Request, template: str, /, **context: Any) -> str:
 
         return templates.draw(_locale(request), template, shared | context)
 
-    return await asyncio.get_running_loop().run_in_executor(_THREAD, in_thread)
+    return await _run(in_thread)
 
 
 async def draw_growing(request: web.Request, text: str) -> "Blocks":
@@ -52,7 +58,11 @@ async def draw_growing(request: web.Request, text: str) -> "Blocks":
 
         return markdown.render_growing(text, templates.code_block(_locale(request)))
 
-    return await asyncio.get_running_loop().run_in_executor(_THREAD, in_thread)
+    return await _run(in_thread)
+
+
+def _run(drawing: Callable[[], T]) -> asyncio.Future[T]:
+    return asyncio.get_running_loop().run_in_executor(_THREAD, heap.uncollected()(drawing))
 
 
 def _locale(request: web.Request) -> str:

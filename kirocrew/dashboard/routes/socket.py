@@ -25,6 +25,7 @@ async def events(call: Call, query: Position) -> web.WebSocketResponse:
 
     async def send_all(send: Send) -> None:
         async def snapshot() -> int:
+            await call.gateway.reading.go_through()  # Clients that fell behind together come here together.
             n, listed = await summaries(call)
             await send([feed.encode("slots", listed, n)])
             return n

@@ -104,8 +104,7 @@ def before(gateway: Gateway, slot_id: SlotId, row_id: int = rows.NEWEST) -> Wind
 
 
 def after(gateway: Gateway, slot_id: SlotId, row_id: int) -> Window:
-    found = rows.select(gateway.db, "slot_id = ? AND id > ? ORDER BY id LIMIT ?", slot_id, row_id, WINDOW_ROWS)
-    return _window(gateway, slot_id, _fitting(found))
+    return _window(gateway, slot_id, _fitting(rows.page_after(gateway.db, slot_id, WINDOW_ROWS, row_id)))
 
 
 def around(gateway: Gateway, slot_id: SlotId, row_id: int) -> Window:
