@@ -1,6 +1,7 @@
 """Chats as files: JSON Lines that lose nothing, or Markdown to read."""
 
 import io
+import time
 import zipfile
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -8,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 from markdown_it import MarkdownIt
 
+from kirocrew import heap
 from kirocrew.chat import attachments, context, queue, rows, views
 from kirocrew.chat.model import Role, Row
 from kirocrew.clock import iso
@@ -18,6 +20,7 @@ from kirocrew.text import fenced
 Format = Literal["jsonl", "md"]
 
 _PAGE = 100
+_FIRST_ZIP_DATE = 1980, 1, 1, 0, 0, 0
 _BLOCKS = MarkdownIt("commonmark", {"html": False}).disable("inline")
 
 
@@ -30,6 +33,7 @@ class Chat(Record, frozen=True):
     pinned: bool
     sealed: bool
     created_at: float
+    active_at: float
     closed_at: float | None
 
 
@@ -61,25 +65,27 @@ def text(db: Db, chat: Chat, form: Format) -> Iterator[bytes]:
 
 def _pages(db: Db, chat: Chat) -> Iterator[list[Row]]:
     after = 0
-    while page := rows.select(db, "slot_id = ? AND id > ? ORDER BY id LIMIT ?", chat.id, after, _PAGE):
+    while page := rows.page_after(db, chat.id, _PAGE, after):
         yield page
         after = page[-1].id
 
 
 def _as_json_lines(db: Db, chat: Chat) -> Iterator[bytes]:
-    yield _metadata(db, chat)
+    yield _metadata(chat)
     for page in _pages(db, chat):
         lines: list[bytes] = []
         for row in page:
             if "attachments" in row.meta:
                 yield b"".join(lines)
                 lines.clear()
-                yield from _files(db, chat.id, row.meta.pop("attachments"))
+                yield from _files(db, chat.id, str(row.id), row.meta.pop("attachments"))
             lines.append(_line(views.row(row)))
         yield b"".join(lines)
-    for message in queue.waiting(db, chat.id).values():
-        yield from _files(db, chat.id, message.meta.get("attachments", []))
-        yield _line({"_type": "queued", "content": message.content, "sender": message.meta.get("sender", "")})
+    for number, message in enumerate(queue.waiting(db, chat.id).values(), 1):
+        name, sender = f"q{number}", message.meta.get("sender", "")
+        yield from _files(db, chat.id, name, message.meta.get("attachments", []))
+        yield _line({"_type": "queued", "id": name, "content": message.content, "sender": sender})
+    yield from _waiting_notes(db, chat)
 
 
 def _as_markdown(db: Db, chat: Chat) -> Iterator[bytes]:
@@ -99,6 +105,8 @@ def zipped(db: Db, form: Format) -> Iterator[bytes]:
                 for piece in text(db, chat, form):
                     file.write(piece)
                     yield written.take()
+            # Set afterwards, in the archive's directory: an entry that is opened with a date takes no `compresslevel`.
+            archive.infolist()[-1].date_time = max(time.localtime(chat.active_at)[:6], _FIRST_ZIP_DATE)
     yield written.take()
 
 
@@ -121,18 +129,22 @@ def _line(value: object) -> bytes:
     return msgspec.json.encode(value) + b"\n"
 
 
-def _metadata(db: Db, chat: Chat) -> bytes:
-    waiting = [
-        {
-            "id": str(note.id),
-            "source": note.source,
-            "content": note.content,
-            "expires_at": note.expires_at,
-            "held": note.visible == "held",
-            "for_agent": note.context in ("held", "queued"),
-        }
-        for note in context.waiting(db, chat.id)
-    ]
+def _waiting_notes(db: Db, chat: Chat) -> Iterator[bytes]:
+    for note in context.waiting(db, chat.id):
+        yield _line(
+            {
+                "_type": "note",
+                "id": str(note.id),
+                "source": note.source,
+                "content": note.content,
+                "expires_at": note.expires_at,
+                "held": note.visible == "held",
+                "for_agent": note.context in ("held", "queued"),
+            }
+        )
+
+
+def _metadata(chat: Chat) -> bytes:
     return _line(
         {
             "_type": "metadata",
@@ -144,16 +156,15 @@ def _metadata(db: Db, chat: Chat) -> bytes:
             "pinned": chat.pinned,
             "sealed": chat.sealed,
             "closed": chat.closed_at is not None,
-            "notes": waiting,
         }
     )
 
 
-def _files(db: Db, slot_id: SlotId, attached: list[dict[str, str]]) -> Iterator[bytes]:
+def _files(db: Db, slot_id: SlotId, message: str, attached: list[dict[str, str]]) -> Iterator[bytes]:
     """A line each, before their message's: reading one line with them all would hold the event loop."""
     for each in attached:
         file = attachments.read(db, slot_id, each["id"])
-        yield _line({"_type": "attachment", "name": file.name, "data": file.data})
+        yield _line({"_type": "attachment", "of": message, "name": file.name, "data": file.data})
 
 
 def _markdown_row(row: Row) -> bytes:
@@ -172,6 +183,7 @@ def _markdown(heading: str, *parts: str) -> bytes:
     return ("\n\n".join([f"\n## {heading}", *parts]) + "\n").encode()
 
 
+@heap.uncollected()
 def _closed(markdown: str) -> str:
     """A reply that was cut inside a code block would take in all that follows it."""
     if "```" in markdown or "~~~" in markdown:

@@ -190,8 +190,8 @@ def _finish(tx: Tx, slot_id: SlotId, last: list[Entry], transcript: Transcript) 
     for message in transcript.queue:
         meta = _attach(tx, slot_id, {"sender": message.sender}, message.attachments)
         queue.append(tx, slot_id, Message(message.content, Origin.PERSON, meta=meta))
-    shown = _rows_of_waiting_notes(tx, slot_id) if transcript.metadata.notes else {}
-    for note in transcript.metadata.notes:
+    shown = _rows_of_waiting_notes(tx, slot_id) if transcript.notes else {}
+    for note in transcript.notes:
         entry = context.Entry(note.content, note.source, None, note.expires_at if note.for_agent else tx.now)
         if note.held:
             notes.accept(tx, slot, entry)

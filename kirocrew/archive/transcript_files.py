@@ -12,17 +12,22 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from kirocrew.chat.attachments import MAX_BYTES_PER_MESSAGE
 from kirocrew.chat.model import Kind, MemoryMode, Role
-from kirocrew.chat.queue import MAX_DEPTH
+from kirocrew.chat.queue import MAX_BYTES, MAX_DEPTH
 from kirocrew.dashboard.chat_api import validators
 from kirocrew.errors import ApiError, Code
 from kirocrew.store import to_json
 
-MAX_LINE_BYTES = 100_000_000
+# Both are more than we ever export. Past them, one row would hold the event loop.
+MAX_LINE_BYTES = 16_000_000
+MAX_ROW_CHARACTERS = 4_000_000
 MAX_PROBLEMS_NAMED = 100
 MAX_WAITING_NOTES = 2000
+MAX_QUEUED_CHARACTERS = 2 * MAX_BYTES  # A queue's last message, or an edit, may take it past its own limit.
 LATEST = 10**10  # The year 2286. A time outside 1970 to then is in another unit, or stands for "never".
 
+_NO_MESSAGE = "No message that could be read follows this attachment."
 _ROW_KEYS = {"role", "content", "ts", "meta", "cls", "_type"}
 _ROLES_WITH_KINDS = Role.INJECT, Role.SYSTEM, Role.ERROR
 
@@ -30,6 +35,14 @@ _ROLES_WITH_KINDS = Role.INJECT, Role.SYSTEM, Role.ERROR
 class File(Struct):
     name: str
     data: bytes
+
+
+class _Attached(Struct):
+    """`of` is its message's `meta.mid` or `id`. Without it, that is whichever message follows."""
+
+    line: int
+    of: object
+    file: File
 
 
 class _AutoResume(Struct):
@@ -83,7 +96,6 @@ class Metadata(Struct):
     pinned: bool = False
     sealed: bool = False
     closed: bool = False
-    notes: Annotated[list[WaitingNote], Meta(max_length=MAX_WAITING_NOTES)] = []
 
 
 class Entry(Struct):
@@ -122,7 +134,8 @@ class Transcript:
         self.problems: list[Problem] = []
         self.unreadable = 0
         self.queue: list[Queued] = []
-        """Whole once `entries` has ended."""
+        self.notes: list[WaitingNote] = []
+        """Both are whole once `entries` has ended."""
         self._paths = paths
         for path in paths:
             if not os.path.isfile(path):  # noqa: PTH113 - Path's form raises for a name that is too long
@@ -133,30 +146,56 @@ class Transcript:
 
     def entries(self) -> Iterator[Entry]:
         at = self.created_at or 0.0
-        files: list[File] = []
         for path in self._paths:
+            attached: list[_Attached] = []
             for number, size, fields in self._objects(path):
                 try:
                     match _type(fields):
                         case "metadata" | "archive":
                             pass
                         case "attachment":
-                            files.append(msgspec.convert(fields, File))
-                        case "queued" if len(self.queue) >= MAX_DEPTH:
-                            self._report(path, number, f"A queue takes {MAX_DEPTH} messages.")
+                            attached.append(_Attached(number, fields.get("of"), msgspec.convert(fields, File)))
+                        case "note" if len(self.notes) >= MAX_WAITING_NOTES:
+                            self._report(path, number, f"At most {MAX_WAITING_NOTES:,} notes can wait.")
+                        case "note":
+                            self.notes.append(msgspec.convert(fields, WaitingNote))
                         case "queued":
-                            self.queue.append(replace(msgspec.convert(fields, Queued), attachments=files))
-                            files = []
+                            files = self._claim(path, attached, fields.get("id"))
+                            self._enqueue(path, number, replace(msgspec.convert(fields, Queued), attachments=files))
                         case _ if isinstance(fields.get("role"), str) and fields["role"].strip():
-                            entry = _entry(fields, at, size, files)
-                            at, files = entry.at, []
-                            yield entry
+                            mid = meta.get("mid") if isinstance(meta := fields.get("meta"), dict) else None
+                            entry = _entry(fields, at, size, self._claim(path, attached, mid))
+                            at = entry.at
+                            if len(entry.content) <= MAX_ROW_CHARACTERS:
+                                yield entry
+                            else:
+                                self._report(path, number, f"A row takes {MAX_ROW_CHARACTERS:,} characters.")
                         case _:
                             self._report(path, number, "It has no role.")
                 except msgspec.ValidationError as error:
                     self._report(path, number, str(error))
-        if files:
-            self._report(path, number, "No message follows this attachment.")
+            for each in attached:
+                self._report(path, each.line, _NO_MESSAGE)
+
+    def _claim(self, path: Path, attached: list[_Attached], message: object) -> list[File]:
+        """Takes them all, and returns that message's. The others' message was on a line that could not be read."""
+        files = []
+        for each in attached:
+            if each.of in (None, message):
+                files.append(each.file)
+            else:
+                self._report(path, each.line, _NO_MESSAGE)
+        attached.clear()
+        return files
+
+    def _enqueue(self, path: Path, number: int, message: Queued) -> None:
+        characters = sum(len(each.content) for each in (*self.queue, message))
+        if len(self.queue) >= MAX_DEPTH or characters > MAX_QUEUED_CHARACTERS:
+            self._report(path, number, f"A queue takes {MAX_DEPTH} messages and {MAX_QUEUED_CHARACTERS:,} characters.")
+        elif sum(len(file.data) for file in message.attachments) > MAX_BYTES_PER_MESSAGE:
+            self._report(path, number, Code.ATTACHMENTS_TOO_LARGE.message)
+        else:
+            self.queue.append(message)
 
     def _metadata(self, number: int, fields: dict[str, Any]) -> Metadata:
         """Another program may mean something else by one of our keys, so each is read by itself."""

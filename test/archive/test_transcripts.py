@@ -1,5 +1,6 @@
 """Export and import, through the real commands."""
 
+import base64
 import io
 import json
 import zipfile
@@ -164,7 +165,7 @@ async def test_odd_rows_are_kept_and_break_no_page_search_export_or_replay(crew,
     file = tmp_path / "dashboard_main.jsonl"
     file.write_text(
         lines(
-            {"_type": " Metadata", "created_at": "9999-12-31T23:59:59Z", "title": "two\nlines", "notes": "none"},
+            {"_type": " Metadata", "created_at": "9999-12-31T23:59:59Z", "title": "two\nlines", "pinned": "no"},
             row("heron first", 1, meta={"attachments": [pdf]}),
             {"_type": "attachment", **pdf},
             row("heron second", 2, "assistant"),
@@ -176,7 +177,7 @@ async def test_odd_rows_are_kept_and_break_no_page_search_export_or_replay(crew,
     )
     status, out, err = await cli("import", file)
     assert (status, out) == (0, "1 chat: 32 rows added, 0 already there, 1 line unreadable.\n")
-    assert "line 1: Its `notes` was left out" in err
+    assert "line 1: Its `pinned` was left out" in err
     summary, rows = await crew.summary(), await crew.rows()
     assert (summary["title"], summary["last_ts"][:4]) == ("two lines", "2025")
     assert rows[0]["meta"]["imported"] == rows[1]["meta"]["imported"] == {"attachments": [pdf]}
@@ -198,8 +199,8 @@ async def test_an_import_that_was_cut_is_finished_by_the_next_with_what_waited(c
     await erase(crew)
     file = tmp_path / "dashboard_main.jsonl"
     whole = file.read_text()
-    about, first, _ = map(json.loads, whole.splitlines())
-    file.write_text(lines(about | {"notes": []}, first))  # What a crash after the first piece leaves in the store.
+    about, first, *_ = map(json.loads, whole.splitlines())
+    file.write_text(lines(about, first))  # What a crash after the first piece leaves in the store.
     await cli("import", file)
     file.write_text(whole)
     await cli("import", file)
@@ -268,7 +269,64 @@ async def test_an_attachment_goes_with_the_next_message_and_one_with_none_is_rep
     file.write_text(lines(row("hi", 1), milk, {"_type": "queued", "content": "buy this"}, milk))
     imported = await crew.ok("POST", "/api/import", {"paths": [str(file)]})
     assert [(each["line"], each["reason"]) for each in imported["problems"]] == [
-        (4, "No message follows this attachment.")
+        (4, "No message that could be read follows this attachment.")
     ]
     exported = (await crew.request("GET", f"/api/export?chat={(await crew.summary())['id']}")).body.splitlines()
-    assert [*map(json.loads, exported[2:])] == [milk, {"_type": "queued", "content": "buy this", "sender": ""}]
+    assert [*map(json.loads, exported[2:])] == [
+        {**milk, "of": "q1"},
+        {"_type": "queued", "id": "q1", "content": "buy this", "sender": ""},
+    ]
+
+
+async def test_a_torn_rows_attachment_goes_with_no_other_row_and_comes_back_with_the_repaired_line(crew, tmp_path):
+    await crew.create()
+    image = await crew.ok("POST", "/api/chat/slots/main/attachments?name=a.png", PNG)
+    await crew.chat("look", attachments=[image["id"]])
+    whole = (await crew.request("GET", f"/api/export?chat={(await crew.summary())['id']}")).body
+    await erase(crew)
+    file = tmp_path / "main.jsonl"
+    file.write_bytes(whole.replace(b'"content":"look"', b'"content":"lo'))
+    imported = await crew.ok("POST", "/api/import", {"paths": [str(file)]})
+    assert sorted(each["line"] for each in imported["problems"]) == [2, 3]
+    assert [(each["role"], "attachments" in each["meta"]) for each in await crew.rows()] == [("assistant", False)]
+
+    file.write_bytes(whole)
+    await crew.ok("POST", "/api/import", {"paths": [str(file)]})
+    assert (await crew.rows())[-1]["meta"]["attachments"][0]["name"] == "a.png"
+
+
+async def test_an_import_names_the_lines_that_are_past_a_limit_and_keeps_the_rest(crew, tmp_path):
+    image = {"_type": "attachment", "name": "a.png", "data": base64.b64encode(PNG.ljust(4_500_000)).decode()}
+    long, short = ({"_type": "queued", "content": "x" * length} for length in (4_000_001, 1))
+    file = tmp_path / "main.jsonl"
+    file.write_text(
+        lines(row("hi", 1), long, *[image] * 5, short, short, row(long["content"], 2), row("x" * 16_000_000, 3))
+    )
+    imported = await crew.ok("POST", "/api/import", {"paths": [str(file)]})
+    assert [each["line"] for each in imported["problems"]] == [2, 8, 10, 11]
+    assert [each["content"] for each in await crew.rows()] == ["hi"]
+    assert [item["content"] for item in (await crew.read())["queue"]] == ["x"]
+
+
+async def test_a_file_in_the_zip_is_dated_when_its_chat_was_last_active(crew, tmp_path):
+    for name, when in ("recent", "2025-03-01T10:00:02"), ("ancient", "1975-01-01T00:00:00"):
+        (file := tmp_path / f"{name}.jsonl").write_text(lines(row("hi", 0, ts=when)))
+        await crew.ok("POST", "/api/import", {"paths": [str(file)]})
+    with zipfile.ZipFile(io.BytesIO((await crew.request("GET", "/api/export")).body)) as archive:
+        assert archive.testzip() is None
+        assert [each.date_time for each in archive.infolist()] == [(2025, 3, 1, 10, 0, 2), (1980, 1, 1, 0, 0, 0)]
+
+
+async def test_the_largest_tool_call_is_exported_as_a_line_that_is_imported(crew, script, tmp_path):
+    edit = {"type": "diff", "path": "a", "oldText": "\x01" * 200_000, "newText": "\x02" * 200_000}  # 6 bytes each.
+    update = {"sessionUpdate": "tool_call", "toolCallId": "1", "title": "Edit", "content": [edit] * 7}
+    script.then({"update": update}, "Done.")
+    await crew.chat("go")
+    before = essence(await crew.read())
+    (file := tmp_path / "main.jsonl").write_bytes(
+        (await crew.request("GET", f"/api/export?chat={(await crew.summary())['id']}")).body
+    )
+    await erase(crew)
+    assert (await crew.ok("POST", "/api/import", {"paths": [str(file)]}))["problems"] == []
+    assert essence(await crew.read()) == before
+    assert len(before[1][0]["meta"]["diffs"]) == 7

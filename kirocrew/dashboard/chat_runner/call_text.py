@@ -12,6 +12,7 @@ MAX_TITLE = 2000
 MAX_OUTPUT = 20_000
 MAX_INPUT = 200_000
 MAX_DIFFS = 20
+MAX_DIFF_CHARACTERS = 2_000_000  # Of them all, so that no row is longer than the longest reply by much.
 
 
 def title(call: acp.ToolFields, keys: list[str]) -> str:
@@ -21,23 +22,26 @@ def title(call: acp.ToolFields, keys: list[str]) -> str:
 def details(call: acp.ToolFields, keys: list[str]) -> dict[str, Any]:
     content = call.content or []
     output = "\n".join(part.content.text for part in content if part.content and part.content.text)
-    diffs = [
-        {
-            name: _safe(text or "", MAX_INPUT, keys)
-            for name, text in (("path", p.path), ("old", p.old_text), ("new", p.new_text))
-        }
-        for p in content[:MAX_DIFFS]
-        if p.type == "diff"
-    ]
     found = {
         "tool_call_id": call.tool_call_id[:200],
         "tool_kind": call.kind and call.kind[:40],
         "status": call.status and call.status[:40],
         "input": _safe_input(call.raw_input, keys),
         "output": _safe(output, MAX_OUTPUT, keys),
-        "diffs": diffs,
+        "diffs": _diffs(content[:MAX_DIFFS], keys),
     }
     return {name: value for name, value in found.items() if value}
+
+
+def _diffs(content: list[acp.ToolContent], keys: list[str]) -> list[dict[str, str]]:
+    diffs, room = [], MAX_DIFF_CHARACTERS
+    for part in content:
+        if part.type == "diff":
+            limit = max(min(MAX_INPUT, room // 2), MAX_TITLE)
+            old, new = (_safe(text or "", limit, keys) for text in (part.old_text, part.new_text))
+            diffs.append({"path": _safe(part.path or "", MAX_TITLE, keys), "old": old, "new": new})
+            room -= len(old) + len(new)
+    return diffs
 
 
 def _safe(text: str, limit: int, keys: list[str]) -> str:

@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 from aiohttp import hdrs, web
 from msgspec import Meta, Struct
 
+from kirocrew import heap
 from kirocrew.archive import retention
 from kirocrew.archive.importing import Imported, import_chat
 from kirocrew.dashboard.chat_api.validators import Request
@@ -40,24 +43,29 @@ def attach(gateway: Gateway) -> None:
 @route("GET", "/api/export", OWNER)
 async def export_chats(call: Call, query: ExportQuery) -> web.StreamResponse:
     """One chat's file, or all of them as a ZIP archive. Incognito and temporary chats are left out."""
+    await asyncio.to_thread(heap.import_for_good, "kirocrew.archive.export")
     from kirocrew.archive import export
 
-    with contextlib.closing(files.open_reader(call.gateway.home.store)) as connection:
-        db = Db(connection)
-        name, kind, pieces = "kirocrew-chats.zip", "application/zip", export.zipped(db, query.format)
-        if query.chat:
-            found = await asyncio.to_thread(export.exportable, db)
-            chat = next((chat for chat in found.values() if str(chat.id) == query.chat), None)
-            if chat is None:
-                raise ApiError(Code.SLOT_NOT_FOUND)
-            name, kind = export.file_name(chat.name, query.format), _TYPES[query.format]
-            pieces = export.text(db, chat, query.format)
-        headers = {hdrs.CONTENT_TYPE: kind, hdrs.CONTENT_DISPOSITION: f'attachment; filename="{name}"'}
-        response = web.StreamResponse(headers=headers)
-        with call.until_revoked(), contextlib.suppress(ConnectionError):
-            await response.prepare(call.request)
-            while (piece := await asyncio.to_thread(next, pieces, None)) is not None:
-                await response.write(piece)
+    name, kind, read = "kirocrew-chats.zip", "application/zip", partial(export.zipped, form=query.format)
+    if query.chat:
+        found = await call.gateway.store.read(export.exportable)
+        chat = next((chat for chat in found.values() if str(chat.id) == query.chat), None)
+        if chat is None:
+            raise ApiError(Code.SLOT_NOT_FOUND)
+        name, kind = export.file_name(chat.name, query.format), _TYPES[query.format]
+        read = partial(export.text, chat=chat, form=query.format)
+
+    def all_pieces() -> Iterator[bytes]:
+        """It owns its connection: one that a cancelled handler closed would still be in use in the thread."""
+        with contextlib.closing(files.open_reader(call.gateway.home.store)) as connection:
+            yield from read(Db(connection))
+
+    headers = {hdrs.CONTENT_TYPE: kind, hdrs.CONTENT_DISPOSITION: f'attachment; filename="{name}"'}
+    response, pieces = web.StreamResponse(headers=headers), all_pieces()
+    with call.until_revoked(), contextlib.suppress(ConnectionError):
+        await response.prepare(call.request)
+        while (piece := await asyncio.to_thread(next, pieces, None)) is not None:
+            await response.write(piece)
     return response
 
 
