@@ -151,7 +151,7 @@ async def ended(pid):
 
 
 async def test_a_command_is_stopped_at_its_time_limit(chat):
-    problem, pid = (await chat.use("shell", command="echo $$; sleep 300", timeout_seconds=1)).splitlines()
+    problem, pid = (await chat.use("shell", command="echo $$; sleep 300", timeout_seconds=3)).splitlines()
     assert "time limit" in problem and await ended(int(pid))
 
 
