@@ -1,7 +1,5 @@
-import asyncio
 import base64
 
-import pytest
 from playwright.async_api import expect
 
 PNG = base64.b64decode(
@@ -77,24 +75,6 @@ async def test_a_send_whose_answer_was_lost_keeps_its_text_and_is_not_doubled(cr
     await box(page).press("Enter")
     await expect(box(page)).to_be_empty()
     assert [row["content"] for row in await crew.settled()] == ["Only once", "ok"]
-
-
-@pytest.mark.parametrize(("keys", "sent", "left"), [(["Enter"], ["a", "b"], ""), (["Enter", "c"], ["a"], "bc")])
-async def test_enter_during_a_send_sends_next_unless_the_typing_went_on(crew, page, visit, keys, sent, left):
-    typed = asyncio.Event()
-
-    async def hold(route):
-        await typed.wait()
-        await route.continue_()
-
-    await crew.create()
-    await visit()
-    await page.route("**/api/chat?ws=1", hold, times=1)
-    for key in "a", "Enter", "b", *keys:
-        await box(page).press(key)
-    typed.set()
-    await expect(box(page)).to_have_value(left)
-    assert [row["content"] for row in await crew.settled() if row["role"] == "user"] == sent
 
 
 async def test_pasted_images_and_attached_files_go_with_the_message(crew, page, visit):

@@ -15,8 +15,6 @@ class ChatComposer extends PageElement {
   #problem = find(this, ".send-error", HTMLElement);
   #draft = loadDraft(this.#chat);
   #sending = false;
-  /** The draft's key when Enter was last pressed. If that was during a send, the new text goes next. */
-  #entered = "";
   /** @type {Promise<unknown>} */
   #uploads = Promise.resolve();
 
@@ -149,10 +147,8 @@ class ChatComposer extends PageElement {
   }
 
   async #submit() {
-    this.#entered = this.#draft.key;
     if (this.#sending || this.#send.disabled) return;
     const { text: message, key, files: [...files] } = this.#draft;
-    let again = false;
     this.#sending = true;
     this.#problem.textContent = "";
     try {
@@ -160,7 +156,6 @@ class ChatComposer extends PageElement {
       await this.#upload(slot);
       const attachments = files.flatMap(({ id }) => id ?? []);
       await api("POST", "/api/chat?ws=1", { message, slot, attachments }, { "Idempotency-Key": key });
-      again = !!this.#key && this.#entered === this.#draft.key;
       this.#clear(message, files);
       if (this.#key) this.dispatchEvent(new Event("chat:sent", { bubbles: true }));
       else location.assign(`/chat/${slot}`);
@@ -169,7 +164,6 @@ class ChatComposer extends PageElement {
     } finally {
       this.#sending = false;
     }
-    if (again) this.#submit();
   }
 
   /**
