@@ -80,11 +80,10 @@ def receive(tx: Tx, fetched: Fetched) -> None:
 
 
 def stop_ahead(tx: Tx, fetched: Fetched) -> None:
-    """A `!stop` out of its turn, for a chat with work to stop. In any other, it is meant for what comes before it."""
+    """A `!stop` out of its turn. In a thread with no chat yet, it waits for the message that starts one."""
     message = fetched.message
     slot = slots.linked_to(tx, message.thread.session)
-    at_work = slot and chats.has_work_to_stop(tx, slot.id)
-    if slot and at_work and is_allowed(tx.settings, message.thread.platform, message.user) and not is_seen(tx, message):
+    if slot and is_allowed(tx.settings, message.thread.platform, message.user) and not is_seen(tx, message):
         receive(tx, fetched)
         stops.record(tx, slot.id, message.at)
 

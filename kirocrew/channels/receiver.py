@@ -148,6 +148,9 @@ class Receiver:
                 fetched.append(inbox.Fetched(message))
         await asyncio.gather(*map(self._apply, fetched))
         del self._pending[: len(messages)]
+        for position, later in enumerate(self._pending):  # One of these may have given a `!stop` its chat.
+            if any(later.thread == each.message.thread for each in fetched) and self._is_allowed(later.user):
+                self._hurry_if_stop(position)
 
     async def _apply(self, fetched: inbox.Fetched) -> None:
         try:

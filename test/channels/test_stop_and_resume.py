@@ -198,6 +198,39 @@ async def test_stop_does_not_wait_for_an_earlier_download_and_that_message_does_
 
 
 @quick_on_slack
+async def test_stop_in_an_idle_chat_keeps_a_message_whose_files_are_on_their_way_from_the_agent(crew, fake, script):
+    await fake.say("hello")
+    await crew.prompts(1)
+    await crew.settled(slot := await only_chat(crew, fake))
+    fake.serving_files.clear()
+    await fake.say("delete these", files={"list.txt": b"a"})
+    await fake.say("!stop")
+    await crew.reaches("stopped", slot=slot)
+    fake.serving_files.set()
+    await fake.post("stopped after you wrote")
+    assert ([each["content"] for each in (await crew.read(slot))["queue"]], len(script.prompts)) == (
+        ["delete these"],
+        1,
+    )
+
+
+@quick_on_slack
+async def test_stop_passes_a_second_download_once_the_first_message_has_started_the_chat(crew, fake, script):
+    script.then({"wait": "never"})
+    first = fake.serving_files
+    first.clear()
+    await fake.say("delete these", files={"a.txt": b"a"})
+    await until(lambda: fake.downloads)
+    fake.serving_files = asyncio.Event()
+    await fake.say("and these", files={"b.txt": b"b"})
+    await fake.say("!stop")
+    first.set()
+    await crew.reaches("stopped", slot=await only_chat(crew, fake))
+    fake.serving_files.set()
+    await fake.post("stopped after you wrote")
+
+
+@quick_on_slack
 async def test_stop_does_not_wait_for_a_download_of_the_catch_up(crew, fake, script):
     script.then({"wait": "never"})
     await fake.say("work")
