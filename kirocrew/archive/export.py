@@ -3,7 +3,7 @@
 import io
 import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import msgspec
@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from kirocrew import heap
 from kirocrew.chat import attachments, context, queue, rows, views
-from kirocrew.chat.model import Role, Row
+from kirocrew.chat.model import Message, Role, Row
 from kirocrew.clock import iso
 from kirocrew.ids import SlotId
 from kirocrew.store import Db, Record, columns
@@ -60,19 +60,30 @@ def file_name(key: str, form: Format) -> str:
 
 def text(db: Db, chat: Chat, form: Format) -> Iterator[bytes]:
     """The file, in pieces of a bounded number of rows or of one attachment."""
-    return _as_json_lines(db, chat) if form == "jsonl" else _as_markdown(db, chat)
+    # From one moment, since what waits becomes a row. A transaction for the whole of a slow download would keep the
+    # write-ahead log from being emptied.
+    db.run("BEGIN")
+    with db.connection:
+        last_row = db.value("SELECT max(id) FROM transcript WHERE slot_id = ?", chat.id) or 0
+        queued, notes = queue.waiting(db, chat.id).values(), context.waiting(db, chat.id)
+    pages = _pages(db, chat, last_row)
+    if form == "md":
+        yield from _as_markdown(chat, pages, queued)
+    else:
+        yield from _as_json_lines(db, chat, pages, queued)
+        yield from map(_note, notes)
 
 
-def _pages(db: Db, chat: Chat) -> Iterator[list[Row]]:
+def _pages(db: Db, chat: Chat, last_row: int) -> Iterator[list[Row]]:
     after = 0
-    while page := rows.page_after(db, chat.id, _PAGE, after):
+    while page := [row for row in rows.page_after(db, chat.id, _PAGE, after) if row.id <= last_row]:
         yield page
         after = page[-1].id
 
 
-def _as_json_lines(db: Db, chat: Chat) -> Iterator[bytes]:
+def _as_json_lines(db: Db, chat: Chat, pages: Iterable[list[Row]], queued: Iterable[Message]) -> Iterator[bytes]:
     yield _metadata(chat)
-    for page in _pages(db, chat):
+    for page in pages:
         lines: list[bytes] = []
         for row in page:
             if "attachments" in row.meta:
@@ -81,18 +92,17 @@ def _as_json_lines(db: Db, chat: Chat) -> Iterator[bytes]:
                 yield from _files(db, chat.id, str(row.id), row.meta.pop("attachments"))
             lines.append(_line(views.row(row)))
         yield b"".join(lines)
-    for number, message in enumerate(queue.waiting(db, chat.id).values(), 1):
+    for number, message in enumerate(queued, 1):
         name, sender = f"q{number}", message.meta.get("sender", "")
         yield from _files(db, chat.id, name, message.meta.get("attachments", []))
         yield _line({"_type": "queued", "id": name, "content": message.content, "sender": sender})
-    yield from _waiting_notes(db, chat)
 
 
-def _as_markdown(db: Db, chat: Chat) -> Iterator[bytes]:
+def _as_markdown(chat: Chat, pages: Iterable[list[Row]], queued: Iterable[Message]) -> Iterator[bytes]:
     yield f"# {chat.title or chat.name}\n".encode()
-    for page in _pages(db, chat):
+    for page in pages:
         yield b"".join(map(_markdown_row, page))
-    for message in queue.waiting(db, chat.id).values():
+    for message in queued:
         yield _markdown("Queued", _closed(message.content))
 
 
@@ -129,19 +139,18 @@ def _line(value: object) -> bytes:
     return msgspec.json.encode(value) + b"\n"
 
 
-def _waiting_notes(db: Db, chat: Chat) -> Iterator[bytes]:
-    for note in context.waiting(db, chat.id):
-        yield _line(
-            {
-                "_type": "note",
-                "id": str(note.id),
-                "source": note.source,
-                "content": note.content,
-                "expires_at": note.expires_at,
-                "held": note.visible == "held",
-                "for_agent": note.context in ("held", "queued"),
-            }
-        )
+def _note(note: context.Stored) -> bytes:
+    return _line(
+        {
+            "_type": "note",
+            "id": str(note.id),
+            "source": note.source,
+            "content": note.content,
+            "expires_at": note.expires_at,
+            "held": note.visible == "held",
+            "for_agent": note.context in ("held", "queued"),
+        }
+    )
 
 
 def _metadata(chat: Chat) -> bytes:

@@ -6,13 +6,13 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
 from kirocrew import audit
 from kirocrew.archive.chat_files import key_of
-from kirocrew.archive.transcript_files import Entry, File, Problem, Transcript
+from kirocrew.archive.transcript_files import Entry, File, Problem, Queued, Transcript, WaitingNote
 from kirocrew.callers import Caller
 from kirocrew.chat import attachments, context, notes, queue, rows, slots, turns
 from kirocrew.chat.model import Kind, Message, Role, Slot
@@ -22,12 +22,30 @@ from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
-from kirocrew.store import Db, Tx, to_json
+from kirocrew.store import Db, Record, Tx, to_json
+
+T = TypeVar("T")
 
 PIECE_ROWS = 500
 PIECE_BYTES = 1_000_000
 SAME_UNDATED_CHAT = 0.9
 NOTE_SEARCH_ROWS = 2000  # Notes wait near the end of a chat, and the search is on the event loop.
+
+_NOTE_ROWS = """
+SELECT id, json_extract(meta, '$.note'), json_extract(meta, '$.context'), json_extract(meta, '$.held_as'),
+    iif(json_extract(meta, '$.held_as') IS NULL, '', content)
+FROM transcript WHERE id IN (SELECT id FROM transcript WHERE slot_id = ? ORDER BY id DESC LIMIT ?) AND kind = ?
+ORDER BY id"""
+
+
+class _NoteRow(Record, frozen=True):
+    """`held_as` is the id under which an imported file had the note as held. Only then is `content` read."""
+
+    id: int
+    note: object
+    context: object
+    held_as: object
+    content: str
 
 
 class Imported(Struct):
@@ -48,19 +66,18 @@ async def import_chat(gateway: Gateway, caller: Caller, paths: list[Path]) -> Im
     result = Imported(None, 0, 0, 0, transcript.problems)
     if piece or transcript.created_at is not None:
         slot_id, there = await gateway.store.read(_same_chat, key, transcript, piece)
-        was_empty = not there
         slot = await gateway.run(_open, caller, slot_id, key, transcript, piece)
         result.key = slot.name
         only_imported = slot.last_turn is None  # A chat with turns has its own ends of what was unfinished or waited.
         while True:
-            fresh = [entry for entry in piece if not _take(there, entry) and (only_imported or not entry.unfinished)]
+            fresh = [entry for entry in piece if not _has(there, entry) and (only_imported or not entry.unfinished)]
             result.added += len(fresh)
             result.already_there += len(piece) - len(fresh)
             if not (piece := await asyncio.to_thread(_piece, entries)):
                 break
             if fresh:
                 await gateway.run(_append, slot.id, fresh)
-        if only_imported and (was_empty or result.added):
+        if only_imported:
             await gateway.run(_finish, slot.id, fresh, transcript)
         elif fresh:
             await gateway.run(_append, slot.id, fresh)
@@ -82,9 +99,13 @@ def _mark(role: str, at: float, content: str) -> int:
     return hash((role, iso(at), content))
 
 
-def _take(there: Counter[int], entry: Entry) -> bool:
-    """Rows are counted, since a chat may hold the same words twice with the same time."""
-    if not there or not there[mark := _mark(entry.role, entry.at, entry.content)]:
+def _has(there: Counter[int], entry: Entry) -> bool:
+    return bool(there) and _take(there, _mark(entry.role, entry.at, entry.content))
+
+
+def _take(there: Counter[T], mark: T) -> bool:
+    """They are counted, since a chat may hold the same words twice, even with the same time."""
+    if not there[mark]:
         return False
     there[mark] -= 1
     return True
@@ -179,29 +200,36 @@ def _attach(tx: Tx, slot_id: SlotId, meta: dict[str, Any], files: list[File]) ->
 
 
 def _finish(tx: Tx, slot_id: SlotId, last: list[Entry], transcript: Transcript) -> None:
-    """What waited commits with the last rows, so that a crash leaves the next import both to do.
-
-    The queue comes back paused. No turn runs here, so a note that was held is shown.
-    """
     if last:
         _append(tx, slot_id, last)
-    if not (slot := slots.find(tx, slot_id)) or queue.depth(tx, slot_id) or context.waiting(tx, slot_id):
-        return
-    for message in transcript.queue:
-        meta = _attach(tx, slot_id, {"sender": message.sender}, message.attachments)
-        queue.append(tx, slot_id, Message(message.content, Origin.PERSON, meta=meta))
-    shown = _rows_of_waiting_notes(tx, slot_id) if transcript.notes else {}
-    for note in transcript.notes:
+    if (slot := slots.find(tx, slot_id)) and slot.last_turn is None and slot.session is None:
+        _restore_queue(tx, slot, transcript.queue)
+        if transcript.notes:
+            _restore_notes(tx, slot, transcript.notes)
+
+
+def _restore_queue(tx: Tx, slot: Slot, queued: list[Queued]) -> None:
+    """It comes back paused."""
+    there = Counter(message.content for message in queue.waiting(tx, slot.id).values())
+    for message in queued:
+        if not _take(there, message.content):
+            meta = _attach(tx, slot.id, {"sender": message.sender}, message.attachments)
+            queue.append(tx, slot.id, Message(message.content, Origin.PERSON, meta=meta))
+
+
+def _restore_notes(tx: Tx, slot: Slot, in_file: list[WaitingNote]) -> None:
+    """No turn runs here, so one that was held is shown. The others' rows must learn when the agent has had them."""
+    found = tx.all(_NoteRow, _NOTE_ROWS, slot.id, NOTE_SEARCH_ROWS, Kind.NOTE)
+    shown = {row.note: row for row in found if row.held_as is None}
+    shown_since = Counter((row.held_as, row.content) for row in found)
+    waiting = Counter((note.source, note.content) for note in context.waiting(tx, slot.id))
+    for note in in_file:
         entry = context.Entry(note.content, note.source, None, note.expires_at if note.for_agent else tx.now)
+        row = shown.get(note.id)
         if note.held:
-            notes.accept(tx, slot, entry)
-        else:
-            note_id = context.insert(tx, slot, entry, "shown" if note.id in shown else "none", "queued")
-            tx.run("UPDATE notes SET row_id = ? WHERE id = ?", shown.get(note.id), note_id)
-
-
-def _rows_of_waiting_notes(db: Db, slot_id: SlotId) -> dict[str, int]:
-    """By their ids in the file. Each row must learn when the agent has had its note."""
-    newest = "SELECT id FROM transcript WHERE slot_id = ? ORDER BY id DESC LIMIT ?"
-    sql = f"SELECT json_extract(meta, '$.note'), id FROM transcript WHERE id IN ({newest}) AND kind = ? ORDER BY id"
-    return dict(db.run(sql, slot_id, NOTE_SEARCH_ROWS, Kind.NOTE))
+            if not _take(shown_since, (note.id, note.content)):
+                notes.accept(tx, slot, entry)
+                rows.change(tx, slot, tx.value("SELECT last_row FROM slots WHERE id = ?", slot.id), held_as=note.id)
+        elif not _take(waiting, (note.source, note.content)) and not (row and row.context == "dropped"):
+            note_id = context.insert(tx, slot, entry, "shown" if row else "none", "queued")
+            tx.run("UPDATE notes SET row_id = ? WHERE id = ?", row and row.id, note_id)

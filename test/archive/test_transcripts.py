@@ -330,3 +330,44 @@ async def test_the_largest_tool_call_is_exported_as_a_line_that_is_imported(crew
     assert (await crew.ok("POST", "/api/import", {"paths": [str(file)]}))["problems"] == []
     assert essence(await crew.read()) == before
     assert len(before[1][0]["meta"]["diffs"]) == 7
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda file: file[: file.index(b'"queued"')], lambda file: file.replace(b'two"', b"")]
+)
+async def test_the_whole_file_adds_what_waited_to_a_damaged_ones_import_and_only_once(crew, script, tmp_path, damage):
+    await crew.create()
+    await crew.note("shown")
+    script.then({"wait": "never"})
+    for message in "work", "one", "two":
+        await crew.send(message)
+    await crew.note("held")
+    whole = (await crew.request("GET", f"/api/export?chat={(await crew.summary())['id']}")).body
+    await erase(crew)
+    file = tmp_path / "main.jsonl"
+    for content in damage(whole), whole, whole:
+        file.write_bytes(content)
+        await crew.ok("POST", "/api/import", {"paths": [str(file)]})
+    chat = await crew.read()
+    assert [[each["content"] for each in chat[part]] for part in ("messages", "queue", "notes")] == [
+        ["shown", "work", "held"],
+        ["one", "two"],
+        ["shown", "held"],
+    ]
+
+
+async def test_a_slow_export_shows_the_chat_as_it_was_at_one_moment(crew, script):
+    script.then({"wait": "gate"}, "done")
+    await crew.send("work")
+    files = [await crew.ok("POST", "/api/chat/slots/main/attachments", PNG.ljust(4_500_000)) for _ in range(4)]
+    await crew.send("queued", attachments=[each["id"] for each in files])
+    await crew.note("held")
+    url = f"{crew.url}/api/export?chat={(await crew.summary())['id']}"
+    async with crew.http.get(url, headers={"Authorization": f"Bearer {crew.token}"}) as response:
+        await response.content.readline()
+        script.open("gate")
+        await crew.prompts(2)
+        await crew.settled()
+        exported = [json.loads(line) for line in (await response.content.read()).splitlines()]
+    said = [(each.get("_type"), each["content"]) for each in exported if "content" in each]
+    assert said == [(None, "work"), ("queued", "queued"), ("note", "held")]
