@@ -17,8 +17,10 @@ T = TypeVar("T")
 LOCALE_COOKIE = "kirocrew_locale"
 THEME_COOKIE = "kirocrew_theme"
 
-# More threads would draw no faster, and each takes time from the event loop.
-_THREAD = ThreadPoolExecutor(1, "draw", heap.import_for_good, ("kirocrew.dashboard.pages.rendering.templates",))
+PATIENCE_SECONDS = 0.5
+
+_THREAD = ThreadPoolExecutor(1, "draw")  # More would draw no faster, and each takes time from the event loop.
+_SPARE = ThreadPoolExecutor(1, "draw-spare")
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src {styles}; img-src 'self' blob:; connect-src 'self';"
     " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -61,8 +63,20 @@ async def draw_growing(request: web.Request, text: str) -> "Blocks":
     return await _run(in_thread)
 
 
-def _run(drawing: Callable[[], T]) -> asyncio.Future[T]:
-    return asyncio.get_running_loop().run_in_executor(_THREAD, heap.uncollected()(drawing))
+async def _run(drawing: Callable[[], T]) -> T:
+    """One that is kept waiting, as by a huge reply on another page, moves to the spare thread."""
+
+    def loaded() -> T:
+        heap.import_for_good("kirocrew.dashboard.pages.rendering.templates")
+        return drawing()
+
+    job = _THREAD.submit(heap.uncollected()(loaded))
+    result = asyncio.wrap_future(job)
+    try:
+        await asyncio.wait([result], timeout=PATIENCE_SECONDS)
+        return await (asyncio.wrap_future(_SPARE.submit(loaded)) if job.cancel() else result)
+    finally:
+        result.cancel()
 
 
 def _locale(request: web.Request) -> str:

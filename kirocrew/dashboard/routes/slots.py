@@ -88,11 +88,11 @@ def _transcript(gateway: Gateway, slot: Slot, page: Page) -> Transcript:
 async def summaries(call: Call, which: str = views.LISTED) -> tuple[int, list[views.Summary]]:
     """The number of a frame, and as of then or later the caller's slots, the most recently active first."""
     reach, values = ownership.listed(call.caller)
-    agent, where = call.gateway.default_agent, f"{which} AND {reach} ORDER BY active_at DESC"
+    n, agent, where = call.gateway.feed.n, call.gateway.default_agent, f"{which} AND {reach} ORDER BY active_at DESC"
     if (call.db.value("SELECT max(id) FROM slots") or 0) <= LISTED_ON_THE_LOOP:
-        return call.gateway.feed.n, views.summaries(call.db, agent, where, *values)
+        return n, views.summaries(call.db, agent, where, *values)
     async with call.gateway.lock("long list"):  # Ten side by side would all be encoded in one pass of the event loop.
-        return call.gateway.feed.n, await call.gateway.store.read(views.summaries, agent, where, *values)
+        return n, await call.gateway.store.read(views.summaries, agent, where, *values)
 
 
 def _summary(tx: Tx, call: Call, slot_id: SlotId) -> views.Summary:

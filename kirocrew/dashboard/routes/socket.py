@@ -25,7 +25,6 @@ async def events(call: Call, query: Position) -> web.WebSocketResponse:
 
     async def send_all(send: Send) -> None:
         async def snapshot() -> int:
-            await call.gateway.reading.go_through()  # Clients that fell behind together come here together.
             n, listed = await summaries(call)
             await send([feed.encode("slots", listed, n)])
             return n
@@ -35,6 +34,7 @@ async def events(call: Call, query: Position) -> web.WebSocketResponse:
             n, frames = await source.after(n, call.caller)
             if frames is None:
                 await send([feed.encode("resync", {}, n)])
+                await call.gateway.reading.go_through()  # Clients that fell behind together come here together.
                 n = await snapshot()
             else:
                 await send(frame.json for frame in frames if granted is None or granted.hears(frame.type))
