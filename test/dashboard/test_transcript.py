@@ -189,3 +189,16 @@ async def test_a_reply_too_long_to_parse_is_shown_whole_as_inert_text(crew, scri
     await crew.chat("write")
     page = (await crew.request("GET", "/chat/main")).body.decode()
     assert "**start** &lt;b&gt;" + "word " * 130_000 + "end" in page
+
+
+async def test_a_reply_too_long_to_parse_streams_as_plain_text(crew, script):
+    await crew.create()
+    chat = await crew.read()
+    url = f"{crew.url}/live?after={chat['n']}&chat={chat['summary']['id']}"
+    script.then("**long** " * 80_000, {"wait": "never"})
+    async with crew.http.ws_connect(url, headers={"Authorization": f"Bearer {crew.token}"}, max_msg_size=0) as socket:
+        await crew.send("go")
+        shown = ""
+        while len(shown) < 600_000:
+            shown = (await socket.receive_json())["data"].get("open", "")
+    assert "<strong>" not in shown

@@ -69,6 +69,7 @@ class _Renderer(RendererHTML):
 _PARSER = MarkdownIt("gfm-like", {"html": False, "breaks": True}, renderer_cls=_Renderer)
 assert _PARSER.linkify
 _PARSER.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # Or `setup.py` would be a site in Paraguay.
+_PARSER.core.ruler.disable("linkify")  # The inline rule finds addresses. This one scans a paragraph in one long call.
 
 
 def render(text: str, code_block: CodeBlock) -> Markup:
@@ -85,7 +86,7 @@ def gist(text: str) -> str:
 
 def render_growing(text: str, code_block: CodeBlock) -> Blocks:
     if len(text) > MAX_PARSED:
-        return Blocks("", render(text, code_block), 0)
+        return Blocks("", str(render(text, code_block)), 0)
     env = {"code_block": code_block}
     tokens = _PARSER.parse(text, env)
     line_starts = [0, *(end.end() for end in _LINE_END.finditer(text))]
