@@ -21,6 +21,7 @@ INTERNAL_ERROR = -32603
 
 MAX_LINE_BYTES = 32 * 2**20
 MAX_OPEN_REQUESTS = 100
+_LONG_LINE = 500_000
 _SURROGATES = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 
 Handler = Callable[[str, Raw], Awaitable[object]]
@@ -86,11 +87,11 @@ async def answer(request: Message, handler: Handler) -> bytes:
         return encode_message(id=request.id, error=ErrorObject(error.code, str(error), error.data))
 
 
-def _mended(line: bytes) -> bytes:
+def _read_line(line: bytes) -> Message:
     """With U+FFFD for half a surrogate pair or an invalid byte, either of which would cost the whole message."""
     if b"\\ud" in line or b"\\uD" in line:
         line = _SURROGATES.sub(lambda match: b"\\ufffd" if match[1] else match[0], line)
-    return line if line.isascii() else line.decode(errors="replace").encode()
+    return decode_message(line if line.isascii() else line.decode(errors="replace").encode())
 
 
 class Peer:
@@ -156,7 +157,7 @@ class Peer:
                 return
             await self._turnstile.go_through()  # Reading from a full buffer never waits.
             try:
-                message = decode_message(_mended(line))
+                message = await asyncio.to_thread(_read_line, line) if len(line) > _LONG_LINE else _read_line(line)
             except (ValueError, RecursionError):
                 continue  # Agents print banners and logs on stdout.
             if message.method is None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kirocrew import heap, tls
 from kirocrew.channels.failures import Misconfigured
+from kirocrew.log import log
 from kirocrew.settings import ChannelSettings, Settings
 
 if TYPE_CHECKING:
@@ -53,5 +54,6 @@ async def load(platform: str) -> type["Platform"]:
         advice = f"Run `{install}`, then restart the gateway."
         raise Misconfigured(f"The library for {PLATFORMS[platform].title} is not installed. {advice}") from error
     await asyncio.to_thread(tls.context)
+    await asyncio.to_thread(log)  # A connection logs its state, and the first line imports a library.
     client: type[Platform] = getattr(module, PLATFORMS[platform].title)
     return client

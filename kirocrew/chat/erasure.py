@@ -1,10 +1,10 @@
-"""Erases a chat for good: out of sight at once, then deleted in pieces that never hold the event loop."""
+"""Erases a chat for good: out of sight at once, then deleted in pieces, between which other writes go on."""
 
 from kirocrew.chat import slots
 from kirocrew.chat.events import SlotErased
 from kirocrew.chat.model import Slot
 from kirocrew.ids import SlotId
-from kirocrew.store import Db, Tx
+from kirocrew.store import Db, Long, Tx
 
 _PIECES = {"transcript": 200, "notes": 1000, "turns": 1000, "attachments": 2}
 
@@ -23,6 +23,7 @@ def next_slot(db: Db) -> SlotId | None:
     return slot_id
 
 
+@Long
 def delete_piece(tx: Tx, slot_id: SlotId) -> None:
     for table, piece in _PIECES.items():
         sql = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE slot_id = ? LIMIT ?)"

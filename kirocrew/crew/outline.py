@@ -3,12 +3,19 @@
 import re
 import textwrap
 
+from kirocrew.errors import ApiError, Code
+
+MAX_LINES = 10_000
+
 _MARKER = re.compile(r"\A(?:[-*+•]|\d+[.)])\s+(?:\[ ?\]\s+)?")
 
 
 def parse(text: str) -> list[str]:
     """List markers and blank lines are dropped."""
-    lines = [line.rstrip() for line in text.removeprefix("\ufeff").splitlines() if line.strip()]
+    typed = text.removeprefix("\ufeff").splitlines()
+    if len(typed) > MAX_LINES:
+        raise ApiError(Code.CONTENT_TOO_LONG, f"stages: at most {MAX_LINES:,} lines")
+    lines = [line.rstrip() for line in typed if line.strip()]
     stages: list[list[str]] = []
     for line in textwrap.dedent("\n".join(lines)).splitlines():
         if stages and line[0].isspace():

@@ -20,7 +20,7 @@ from kirocrew.store.db import to_json
 
 MAX_FRAMES = 4096
 MAX_BYTES = 6_000_000
-MAX_UNREAD_CHANGES = 100
+MAX_UNREAD_CHANGES = 600  # Reading more would hold the event loop, so clients take a new snapshot.
 
 Change = events.SlotChanged | events.WaitingChanged
 
@@ -102,15 +102,17 @@ class Feed:
 
     def _changed(self, change: Change) -> None:
         """What changed is read from the store only when somebody looks, and then once, however often it changed."""
-        self._changes[change] = None
-        if len(self._changes) > MAX_UNREAD_CHANGES:
-            self._read_changes()
+        if len(self._changes) <= MAX_UNREAD_CHANGES:
+            self._changes[change] = None
         self._news.set()
 
     def _read_changes(self) -> None:
         if not self._changes:
             return
         changes, self._changes = self._changes, {}
+        if len(changes) > MAX_UNREAD_CHANGES:
+            self._n, self._frames, self._bytes = self._n + 1, deque(), 0
+            return
         ids = to_json([change.slot_id for change in changes if isinstance(change, events.SlotChanged)])
         where = f"s.id IN (SELECT value FROM json_each(?)) AND {views.LISTED}"
         for summary in views.summaries(self._store.db, catalog.default(self._store.config.settings), where, ids):

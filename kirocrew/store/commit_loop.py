@@ -6,7 +6,7 @@ import functools
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from kirocrew.clock import Clock
 from kirocrew.config import Config
@@ -28,7 +28,7 @@ RETRY_SECONDS = 1
 class Tx(Db):
     """What a transition works with. A transition is a plain function whose first argument is one of these."""
 
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: "Store", away_from: asyncio.AbstractEventLoop | None = None) -> None:
         self.connection = store.writer
         self.now = store.clock.now()
         self.settings = store.config.settings
@@ -36,7 +36,7 @@ class Tx(Db):
         self.random = store.clock.random
         self.emitted: list[Event] = []
         self.touched: list[Event] = []
-        self._events = store.events
+        self._events, self._event_loop = store.events, away_from
 
     def insert(self, table: str, **values: object) -> int:
         return self.run(_insert_sql(table, *values), *values.values()).lastrowid or 0
@@ -56,7 +56,20 @@ class Tx(Db):
 
     def signal(self, event: Event) -> None:
         """Tells subscribers now. Only for what must happen even if the disk is full."""
-        self._events.publish(event)
+        if self._event_loop:
+            self._event_loop.call_soon_threadsafe(self._events.publish, event)
+        else:
+            self._events.publish(event)
+
+
+class Long(Generic[P, T]):
+    """Marks a transition that can take longer than the event loop may be held. It runs alone, in the commit thread."""
+
+    def __init__(self, transition: Callable[Concatenate[Tx, P], T]) -> None:
+        self._transition = transition
+
+    def __call__(self, tx: Tx, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._transition(tx, *args, **kwargs)
 
 
 @functools.cache
@@ -74,10 +87,10 @@ class Refusal(ApiError):
 
 
 class _Job:
-    __slots__ = "error", "reply", "result", "transition", "tx"
+    __slots__ = "error", "long", "reply", "result", "transition", "tx"
 
-    def __init__(self, transition: Callable[[Tx], Any]) -> None:
-        self.transition = transition
+    def __init__(self, transition: Callable[[Tx], Any], long: bool) -> None:
+        self.transition, self.long = transition, long
         self.reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self.tx: Tx | None = None
         self.result: Any = None
@@ -103,7 +116,7 @@ class Store:
 
     def run(self, transition: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
         """The transition's result, once it is on disk. It runs whether or not anybody still waits for it."""
-        job = _Job(lambda tx: transition(tx, *args, **kwargs))
+        job = _Job(lambda tx: transition(tx, *args, **kwargs), isinstance(transition, Long))
         self._waiting.append(job)
         if self._loop is None:
             self._loop = asyncio.create_task(self._commit_all())
@@ -144,11 +157,15 @@ class Store:
         self._opened.close()
 
     async def _commit_all(self) -> None:
+        in_thread = functools.partial(asyncio.get_running_loop().run_in_executor, self._committer)
         while self._waiting:
             batch = [self._waiting.popleft()]
             try:
-                self._apply(batch)
-                await asyncio.get_running_loop().run_in_executor(self._committer, self._commit)
+                if batch[0].long:
+                    await in_thread(self._apply, batch)
+                else:
+                    self._apply(batch)
+                await in_thread(self._commit)
             except Exception as error:  # noqa: BLE001 - SQLite has undone the whole batch, so all of it fails
                 with contextlib.suppress(self.writer.Error):
                     self.writer.rollback()
@@ -173,7 +190,7 @@ class Store:
         for job in batch:
             execute("SAVEPOINT job")
             try:
-                job.tx = Tx(self)
+                job.tx = Tx(self, job.reply.get_loop() if job.long else None)
                 job.result = job.transition(job.tx)
             except Exception as error:
                 if files.storage_error(error, self.home.store):
@@ -184,7 +201,7 @@ class Store:
                     error.trace(job.tx)
                     error.traced = True
             execute("RELEASE job")
-            if self._waiting and self.clock.monotonic() < deadline:
+            if self._waiting and not (job.long or self._waiting[0].long) and self.clock.monotonic() < deadline:
                 batch.append(self._waiting.popleft())
 
     def _perform(self, batch: list[_Job]) -> None:

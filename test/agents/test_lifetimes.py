@@ -139,3 +139,10 @@ async def test_many_agents_start_while_others_end_and_none_loses_a_pipe(real_cre
     chats = [f"chat{number}" for number in range(80)]
     await asyncio.gather(*(crew.send("go", chat) for chat in chats))
     assert {(await crew.settled(chat))[-1]["content"] for chat in chats} == {"ok "}
+
+
+async def test_a_turn_with_over_a_thousand_tool_calls_at_once_is_ended(crew, script):
+    calls = ({"sessionUpdate": "tool_call", "toolCallId": str(number), "title": "ls"} for number in range(1002))
+    script.then(*({"update": call} for call in calls), {"wait": "never"})
+    await crew.send("hi")
+    assert "1,000 at once" in (await crew.row(role="error"))["content"]

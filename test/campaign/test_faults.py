@@ -182,7 +182,7 @@ async def test_in_a_store_too_large_to_check_at_a_start_damage_is_reported_when_
     await asyncio.gather(*(crew.note("word " * 8000) for _ in range(120)))
     await crew.end()
     run_sql("PRAGMA wal_checkpoint")(crew.home.store)
-    overwrite(3_000_000, 200_000)(crew.home.store)
+    overwrite(4_500_000, 200_000)(crew.home.store)
     await crew.start()
     answer = await crew.request("GET", "/api/chat/slots/main")
     assert answer.refusal == (500, "store_damaged")

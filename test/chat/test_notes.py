@@ -254,3 +254,10 @@ async def test_a_transcript_that_is_read_while_others_write_shows_one_moment(cre
             assert len(transcript["messages"]) == transcript["total"]
 
     await asyncio.gather(*(write_and_read() for _ in range(5)))
+
+
+async def test_a_body_of_very_many_values_is_refused_but_not_for_the_commas_in_its_text(crew):
+    await crew.create()
+    many = await crew.request("POST", "/api/chat/slots/main/note", {"content": "x", "more": [[]] * 60_000})
+    assert many.refusal == (413, "body_too_large")
+    await crew.note("x", more='\\",[{' * 60_000 + "\\", last="," * 200_000)

@@ -5,6 +5,8 @@ from socket import create_connection
 import psutil
 from support.crew import frames_until, until
 
+from kirocrew.chat import slots
+
 
 def handshake(crew):
     upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: " + "A" * 22
@@ -75,3 +77,11 @@ async def test_a_client_that_has_stopped_reading_is_let_go_when_it_leaves(crew):
         assert is_served()
         client.sendall(b"\x88\x80\0\0\0\0")  # A Close frame.
         await until(lambda: not is_served(), patience=20)
+
+
+async def test_when_hundreds_of_chats_change_at_once_a_client_takes_a_new_snapshot(crew):
+    async with crew.socket() as socket:
+        assert (await socket.receive_json())["data"] == []
+        await crew.gateway.run(lambda tx: [slots.create(tx, f"chat{number}") for number in range(700)])
+        resync, snapshot = await socket.receive_json(), await socket.receive_json()
+    assert (resync["type"], snapshot["type"], len(snapshot["data"])) == ("resync", "slots", 700)

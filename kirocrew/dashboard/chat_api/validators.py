@@ -12,6 +12,7 @@ from msgspec import Struct
 from kirocrew.errors import ApiError, Code
 
 MAX_DEPTH = 64
+MAX_VALUES = 100_000
 MAX_NOTE = 40_000
 MAX_MESSAGE = 200_000
 MAX_SOURCE = 64
@@ -35,6 +36,19 @@ class Request(Struct):
 
 
 R = TypeVar("R", bound=Struct)
+
+
+def decode_body(raw: bytes) -> dict[str, Any]:
+    """Values are counted first: decoding a few megabytes of `[],` would hold the event loop, even from a thread."""
+    if _marks(raw) > MAX_VALUES:
+        pieces = raw.replace(rb"\\", b"").replace(rb"\"", b"").split(b'"', 4 * MAX_VALUES)
+        if len(pieces) > 4 * MAX_VALUES or _marks(b"".join(pieces[::2])) > MAX_VALUES:
+            raise ApiError(Code.BODY_TOO_LARGE, f"at most {MAX_VALUES:,} JSON values")
+    return decode_object(raw)
+
+
+def _marks(json: bytes) -> int:
+    return json.count(b",") + json.count(b"[") + json.count(b"{")
 
 
 def decode_object(raw: bytes) -> dict[str, Any]:

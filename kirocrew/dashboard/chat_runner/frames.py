@@ -1,6 +1,5 @@
 """The bracketed frames that tell the agent whose words it reads, and what keeps those words from forging one."""
 
-import functools
 import re
 from collections.abc import Iterable
 
@@ -12,19 +11,23 @@ _NAMES = (
     "subagent result",
 )
 _OPENERS = ("user]", "assistant]", "gateway]", "note from", "continue —", "plan —", "synthesis —")
+_PHRASES = [phrase.replace(" ", "") for phrase in (*_NAMES, *(f"end of {name}" for name in _NAMES), *_OPENERS)]
 
-
-@functools.cache
-def _forgery() -> re.Pattern[str]:
-    # A model reads past case, spacing and invisible characters, so the pattern does too.
-    gap = r"[\s_\-\u00ad\u200b-\u200f\u2060-\u2064\ufeff]*+"
-    phrases = [*_NAMES, *(f"end of {name}" for name in _NAMES), *_OPENERS]
-    spelled = (gap.join(map(re.escape, phrase.replace(" ", ""))) for phrase in phrases)
-    return re.compile(rf"[\[［【〔⟦](?={gap}(?:{'|'.join(spelled)}))", re.IGNORECASE)
+_BRACKET = re.compile(r"[\[［【〔⟦]")
+# A model reads past case, spacing and invisible characters, so these do too.
+_GAP = re.compile(r"[\s_\-\u00ad\u200b-\u200f\u2060-\u2064\ufeff]++")
+_AHEAD = re.compile(rf"(?s)(?:(?:{_GAP.pattern})?+.){{0,{max(map(len, _PHRASES))}}}+")
+_FORGERY = "(?i)" + "|".join(map(re.escape, _PHRASES))
 
 
 def defuse(text: str) -> str:
-    return text if text.isascii() and "[" not in text else _forgery().sub("(", text)
+    """A bracket at a time: one call of `re` holds the event loop for as long as it takes, even from a thread."""
+
+    def harmless(bracket: re.Match[str]) -> str:
+        ahead = _AHEAD.match(text, bracket.end())
+        return "(" if ahead and re.match(_FORGERY, _GAP.sub("", ahead[0])) else bracket[0]
+
+    return _BRACKET.sub(harmless, text)
 
 
 def quoted(name: str) -> str:

@@ -28,8 +28,8 @@ class ToolCalls:
         return len(self._rows)
 
     @property
-    def running(self) -> bool:
-        return bool(self._open)
+    def running(self) -> int:
+        return len(self._open)
 
     def merged(self, news: acp.ToolFields) -> acp.ToolFields:
         """All that is known of the call: agents leave out what they have said before."""

@@ -25,6 +25,7 @@ from kirocrew.store import Store, Tx
 
 MAX_CHARACTERS = 2_000_000
 MAX_TOOL_CALLS = 10_000
+MAX_OPEN_TOOL_CALLS = 1000
 _MAX_REPORTED = 10**12  # Past this, a count of tokens or dollars is the agent's mistake.
 
 
@@ -65,8 +66,9 @@ class TurnOutput:
             self.watchdog.heard()
             return
         self._characters += len(update.content.text or "") if isinstance(update, acp.TextChunk) else 0
-        if self._characters > MAX_CHARACTERS or self.tools.count > MAX_TOOL_CALLS:
-            limit = f"{MAX_CHARACTERS:,} characters or {MAX_TOOL_CALLS:,} tool calls"
+        too_many_calls = self.tools.count > MAX_TOOL_CALLS or self.tools.running > MAX_OPEN_TOOL_CALLS
+        if self._characters > MAX_CHARACTERS or too_many_calls:
+            limit = f"{MAX_CHARACTERS:,} characters, {MAX_TOOL_CALLS:,} tool calls or {MAX_OPEN_TOOL_CALLS:,} at once"
             self._interrupt(Outcome(Ending.TURN_FAILED, f"The agent sent more than {limit}."))
             return
         retrying = self.speech.retrying
@@ -113,12 +115,13 @@ class TurnOutput:
             if event.approval_id == approval_id and not answer.done():
                 answer.set_result(None if event.row.meta["status"] == "cancelled" else event.approved)
 
-        reads = only_reads(call, slots.working_folder(self._slot, store.home, store.config.settings), store.home)
         self._asking.add(answer)
         answer.add_done_callback(self._asking.discard)
         with store.events.subscribed(resolved, ApprovalResolved), self.watchdog.paused():
             await self.reply.end_row()
             title, details = await self.tools.describe(call)
+            folder = slots.working_folder(self._slot, store.home, store.config.settings)
+            reads = await asyncio.to_thread(only_reads, call, folder, store.home)
 
             def ask(tx: Tx) -> bool:
                 withdrawn = answer.done()

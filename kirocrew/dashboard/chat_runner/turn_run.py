@@ -190,7 +190,7 @@ class TurnRun:
         agent.listener = output
         try:
             reply = agent.prompt(content)
-            await output.watchdog.watch(reply, lambda: output.tools.running)
+            await output.watchdog.watch(reply, lambda: output.tools.running > 0)
             result = await agent.result(reply.result())
         except Failure as failure:
             agent.listener = None

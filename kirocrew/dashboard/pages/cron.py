@@ -15,6 +15,7 @@ from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.schedule import jobs, timing, views
 from kirocrew.schedule.jobs import Job
+from kirocrew.store import Db
 
 JOBS_A_PAGE = 50
 RUNS_A_PAGE = 20
@@ -28,12 +29,14 @@ class Paging(Struct):
 @route("GET", "/cron", OWNER)
 async def jobs_page(call: Call, query: Paging) -> web.Response:
     """The jobs: those that wait for approval, then those that fail, then the rest by name."""
-    order = "1 ORDER BY approved, failures = 0, name COLLATE NOCASE, id LIMIT ? OFFSET ?"
-    shown = [
-        views.job(call.db, job) for job in jobs.select(call.db, order, JOBS_A_PAGE, (query.page - 1) * JOBS_A_PAGE)
-    ]
+    shown = await call.gateway.store.read(_jobs_on, query.page)
     more = jobs.count(call.db, call.caller) > query.page * JOBS_A_PAGE
     return await render(call, "cron/jobs.html", jobs=shown, page=query.page, more=more)
+
+
+def _jobs_on(db: Db, page: int) -> list[views.JobView]:
+    sql = "SELECT id FROM cron_jobs ORDER BY approved, failures = 0, name COLLATE NOCASE, id LIMIT ? OFFSET ?"
+    return [views.job(db, jobs.get(db, each)) for each in db.column(sql, JOBS_A_PAGE, (page - 1) * JOBS_A_PAGE)]
 
 
 @route("GET", "/cron/new", OWNER)

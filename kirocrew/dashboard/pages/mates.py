@@ -13,10 +13,10 @@ from kirocrew.dashboard.serving.table import OWNER, route
 @route("GET", "/mates", OWNER)
 async def mates_page(call: Call) -> web.Response:
     """Every mate, with the state of its chat."""
-    db, gateway = call.db, call.gateway
-    crew = [
-        (mates.profile(db, each), views.summary(db, gateway.default_agent, each.slot_id)) for each in mates.listed(db)
-    ]
+    gateway, agent = call.gateway, call.gateway.default_agent
+    crew = await gateway.store.read(
+        lambda db: [(mates.profile(db, each), views.summary(db, agent, each.slot_id)) for each in mates.listed(db)]
+    )
     return await render(call, "mates/list.html", crew=crew, agents=catalog.offered(gateway.settings))
 
 

@@ -8,7 +8,7 @@ from msgspec import inspect
 from kirocrew import tokens
 from kirocrew.agents import catalog, model_key
 from kirocrew.apps import grants, registry
-from kirocrew.chat import slots, spend
+from kirocrew.chat import slots, spend, views
 from kirocrew.dashboard.pages.shell import render
 from kirocrew.dashboard.routes import audit_log
 from kirocrew.dashboard.routes.apps import view as app_view
@@ -77,21 +77,18 @@ def _use_since(db: Db, since: float) -> tuple[int, float, float]:
 @route("GET", "/settings/access", OWNER)
 async def access(call: Call) -> web.Response:
     """Signed-in browsers and tokens."""
-    now = call.gateway.clock.now()
-    scripts = tokens.live(call.db, now, TokenKind.API, TokenKind.NOTE)
-    return await _page(
-        call,
-        "access",
-        browsers=[(token, _browser_name(token.label)) for token in tokens.live(call.db, now, TokenKind.BROWSER)],
-        tokens=[(token, token.slot_id and slots.find(call.db, token.slot_id)) for token in scripts],
-        chats=dict(
-            call.db.run(
-                "SELECT name, iif(title = '', name, title) FROM slots"
-                " WHERE closed_at IS NULL AND parent_id IS NULL ORDER BY active_at DESC"
-            )
-        ),
-        current=call.caller.token_id,
-    )
+    listed = await call.gateway.store.read(_with_access, call.gateway.clock.now())
+    return await _page(call, "access", current=call.caller.token_id, **listed)
+
+
+def _with_access(db: Db, now: float) -> dict[str, object]:
+    scripts = tokens.live(db, now, TokenKind.API, TokenKind.NOTE)
+    chats = f"SELECT name, iif(title = '', name, title) FROM slots WHERE {views.LISTED} ORDER BY active_at DESC"
+    return {
+        "browsers": [(token, _browser_name(token.label)) for token in tokens.live(db, now, TokenKind.BROWSER)],
+        "tokens": [(token, token.slot_id and slots.find(db, token.slot_id)) for token in scripts],
+        "chats": dict(db.run(chats)),
+    }
 
 
 def _browser_name(user_agent: str) -> str:

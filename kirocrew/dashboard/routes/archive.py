@@ -73,4 +73,4 @@ async def export_chats(call: Call, query: ExportQuery) -> web.StreamResponse:
 async def import_files(call: Call, body: ImportRequest) -> Imported:
     """Imports one chat. Rows that it already has are left out."""
     async with call.gateway.lock("import"):  # Two imports of one file would each find its rows missing.
-        return await import_chat(call.gateway, call.caller, [Path(path) for path in body.paths])
+        return await import_chat(call.gateway, call.caller, await asyncio.to_thread(list, map(Path, body.paths)))

@@ -18,7 +18,7 @@ async def serve_tools(call: Call, body: bytes) -> web.Response:
     from kirocrew.tools import mcp
 
     try:
-        message = jsonrpc.decode_message(msgspec.json.encode(validators.decode_object(body)))
+        message = jsonrpc.decode_message(msgspec.json.encode(validators.decode_body(body)))
     except msgspec.ValidationError as error:
         raise ApiError(Code.INVALID_FIELD, str(error)) from None
     if message.id is None or message.method is None:

@@ -1,5 +1,6 @@
 """One request on its way to a handler: the gate first, then the body, then the handler's answer as JSON."""
 
+import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Concatenate, ParamSpec, TypeVar, get_origin
@@ -17,12 +18,14 @@ from kirocrew.dashboard.serving.table import Ok, Route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.rates import LIMITED
-from kirocrew.store import Refusal, Tx
+from kirocrew.store import Long, Refusal, Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _MAX_ID_DIGITS = 18
+LONG_BODY_BYTES = 16_000  # Redacting or storing more can hold the event loop.
+HUGE_BODY_BYTES = 500_000  # And so can decoding more.
 
 
 class Call:
@@ -32,6 +35,7 @@ class Call:
     """The slot that the path names, which has passed the gate."""
     route: Route
     key: idempotency.Key | None = None
+    body_bytes = 0
 
     def __init__(self, gateway: Gateway, request: web.Request) -> None:
         self.gateway = gateway
@@ -42,7 +46,8 @@ class Call:
         self, operation: Callable[Concatenate[Tx, Caller, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> Awaitable[T]:
         """Runs an operation as this caller."""
-        if self.key is None and self.caller.is_person:
+        long = isinstance(operation, Long) or self.body_bytes > LONG_BODY_BYTES
+        if self.key is None and self.caller.is_person and not long:
             return self.gateway.run(operation, self.caller, *args, **kwargs)
         key = self.key if self.key and not self.key.claimed else None
         if key:
@@ -58,7 +63,7 @@ class Call:
                 key.record(tx, result if type(result) in answers else Ok() if answers == (Ok,) else None)
             return result
 
-        return self.gateway.run(guarded)
+        return self.gateway.run(Long(guarded) if long else guarded)
 
     def number(self, name: str, missing: Code) -> int:
         """A numeric id in the path. Anything else there names nothing."""
@@ -122,7 +127,7 @@ async def _arguments(route: Route, call: Call) -> dict[str, Any]:
         if raw is None and (route.body or call.key):
             raw = await _read(route, call)
         if route.body:
-            arguments["body"] = _parse(route.body, raw or b"", call)
+            arguments["body"] = await _parse(route.body, raw or b"", call)
     except ApiError:
         if name is not None:  # A slot that was replaced while its body came is a 404 before it is anything else.
             ownership.by_id(call.db, call.caller, call.slot.id)
@@ -148,20 +153,25 @@ async def _read(route: Route, call: Call) -> bytes:
         raise ApiError(Code.BODY_TOO_LARGE, f"at most {limit:,} bytes")
     if route.who is not None and call.caller.kind in LIMITED:
         await call.gateway.rates.admit_bytes(call.caller, len(body))
-    raw = bytes(body)
+    raw, call.body_bytes = bytes(body), len(body)
     if call.key:
         call.key.bind(request, raw)
     return raw
 
 
-def _parse(kind: Any, raw: bytes, call: Call) -> object:
+async def _parse(kind: Any, raw: bytes, call: Call) -> object:
     if kind is bytes:
         return raw
     if not isinstance(kind, type) or not issubclass(kind, validators.Request):
-        return validators.decode_object(raw)
+        return await _decode(raw)
     if not raw and not any(field.required for field in msgspec.structs.fields(kind)):
         return kind()
-    fields = validators.decode_object(raw)
+    fields = await _decode(raw)
     if kind.names_slot and (name := fields.get(kind.names_slot)) and isinstance(name, str):
         (ownership.by_name_or_free if kind.makes_slot else ownership.by_name)(call.db, call.caller, name)
     return validators.parse(kind, fields)
+
+
+async def _decode(raw: bytes) -> dict[str, Any]:
+    decode = validators.decode_body
+    return await asyncio.to_thread(decode, raw) if len(raw) > HUGE_BODY_BYTES else decode(raw)

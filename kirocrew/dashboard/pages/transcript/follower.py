@@ -40,9 +40,10 @@ class Follower:
         ours = [frame for frame in frames if frame.slot_id == self._slot_id]
         if not ours or not await self._still_open():
             return
-        changed = self._take_in(ours)
-        if changed:
-            await self._send_rows(entries.by_id(self._gateway, self._slot_id, changed))
+        changed = sorted(self._take_in(ours))
+        for start in range(0, len(changed), entries.WINDOW_ROWS):
+            some = set(changed[start : start + entries.WINDOW_ROWS])
+            await self._send_rows(entries.by_id(self._gateway, self._slot_id, some))
         if self._growing and (news := await self._growing.news(self._request)):
             await self._send("stream", news)
         if any(frame.type not in TRANSCRIPT_FRAMES for frame in ours):

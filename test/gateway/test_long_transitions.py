@@ -1,0 +1,42 @@
+import asyncio
+import threading
+
+from support.crew import until
+
+from kirocrew.callers import GATEWAY
+from kirocrew.chat import slots
+from kirocrew.dashboard import chat_handlers
+from kirocrew.store import Long
+
+
+async def test_reads_are_answered_during_one_and_later_writes_wait_their_turn(crew):
+    begun, may_end = threading.Event(), threading.Event()
+
+    def slow(tx):
+        slots.create(tx, "main")
+        begun.set()
+        assert may_end.wait(30)
+        return slots.named(tx, "later")
+
+    running = crew.gateway.run(Long(slow))
+    later = crew.gateway.run(slots.create, "later")
+    await until(begun.is_set)
+    assert await crew.ok("GET", "/api/chat/slots") == []
+    may_end.set()
+    assert (await asyncio.gather(running, later))[0] is None
+    assert len(await crew.ok("GET", "/api/chat/slots")) == 2
+
+
+async def test_a_stop_in_one_reaches_the_agent_even_if_the_transition_fails(crew, script):
+    def stop_and_fail(tx, slot_id):
+        chat_handlers.stop_slot(tx, GATEWAY, slot_id)
+        slots.create(tx, "undone")
+        raise ZeroDivisionError
+
+    script.then({"wait": "never"})
+    await crew.send("work")
+    await crew.prompts(1)
+    failing = crew.gateway.run(Long(stop_and_fail), int((await crew.summary())["id"]))
+    assert isinstance((await asyncio.gather(failing, return_exceptions=True))[0], ZeroDivisionError)
+    await crew.reaches("stopped")
+    assert [chat["key"] for chat in await crew.ok("GET", "/api/chat/slots")] == ["main"]
