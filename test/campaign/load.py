@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from campaign.ledger import MARK
+from kirocrew.dashboard.serving.call import LONG_BODY_BYTES
 
 AUDITED = "SELECT 1 FROM audit WHERE event = ? AND slot = ? AND at BETWEEN ? AND ?"
 
@@ -58,6 +59,8 @@ class Client:
 
     async def write(self, mark, path, body, again=False):
         """Half of the writes have a key. If a kill takes the answer to one, it is sent again after the restart."""
+        if not again and self.dice.random() < 0.2:
+            body = {**body, "ignored": " " * LONG_BODY_BYTES}  # So that its transition runs in the commit thread.
         repeatable = again or self.dice.random() < 0.5
         self.unanswered = (mark, path, body, True) if repeatable else None
         answer = await self.ask("POST", path, body, headers={"Idempotency-Key": mark} if repeatable else None)
