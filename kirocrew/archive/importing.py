@@ -6,46 +6,27 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
 
 from msgspec import Struct
 
 from kirocrew import audit
+from kirocrew.archive import waiting
+from kirocrew.archive.attaching import with_files
 from kirocrew.archive.chat_files import key_of
-from kirocrew.archive.transcript_files import Entry, File, Problem, Queued, Transcript, WaitingNote
+from kirocrew.archive.transcript_files import Entry, Problem, Transcript
 from kirocrew.callers import Caller
-from kirocrew.chat import attachments, context, notes, queue, rows, slots, turns
-from kirocrew.chat.model import Kind, Message, Role, Slot
-from kirocrew.chat.origins import Origin
+from kirocrew.chat import context, rows, slots, turns
+from kirocrew.chat.model import Role, Slot
 from kirocrew.clock import iso
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
-from kirocrew.store import Db, Long, Record, Tx, to_json
-
-T = TypeVar("T")
+from kirocrew.store import Db, Long, Tx, to_json
 
 PIECE_ROWS = 500
 PIECE_BYTES = 1_000_000
 SAME_UNDATED_CHAT = 0.9
-NOTE_SEARCH_ROWS = 2000  # Notes wait near the end of a chat, and the search is on the event loop.
-
-_NOTE_ROWS = """
-SELECT id, json_extract(meta, '$.note'), json_extract(meta, '$.context'), json_extract(meta, '$.held_as'),
-    iif(json_extract(meta, '$.held_as') IS NULL, '', content)
-FROM transcript WHERE id IN (SELECT id FROM transcript WHERE slot_id = ? ORDER BY id DESC LIMIT ?) AND kind = ?
-ORDER BY id"""
-
-
-class _NoteRow(Record, frozen=True):
-    """`held_as` is the id under which an imported file had the note as held. Only then is `content` read."""
-
-    id: int
-    note: object
-    context: object
-    held_as: object
-    content: str
 
 
 class Imported(Struct):
@@ -70,14 +51,15 @@ async def import_chat(gateway: Gateway, caller: Caller, paths: list[Path]) -> Im
         result.key = slot.name
         only_imported = slot.last_turn is None  # A chat with turns has its own ends of what was unfinished or waited.
         while True:
-            fresh = [entry for entry in piece if not _has(there, entry) and (only_imported or not entry.unfinished)]
+            fresh = [entry for entry in piece if not _take(there, entry) and (only_imported or not entry.unfinished)]
             result.added += len(fresh)
             result.already_there += len(piece) - len(fresh)
             if not (piece := await asyncio.to_thread(_piece, entries)):
                 break
             if fresh:
                 await gateway.run(_append, slot.id, fresh)
-        if only_imported:
+        # With rows that the file lacks, other than its own held notes, the chat is further on than the file.
+        if there.total() <= sum(note.held for note in transcript.notes):
             await gateway.run(_finish, slot.id, fresh, transcript)
         elif fresh:
             await gateway.run(_append, slot.id, fresh)
@@ -99,13 +81,9 @@ def _mark(role: str, at: float, content: str) -> int:
     return hash((role, iso(at), content))
 
 
-def _has(there: Counter[int], entry: Entry) -> bool:
-    return bool(there) and _take(there, _mark(entry.role, entry.at, entry.content))
-
-
-def _take(there: Counter[T], mark: T) -> bool:
-    """They are counted, since a chat may hold the same words twice, even with the same time."""
-    if not there[mark]:
+def _take(there: Counter[int], entry: Entry) -> bool:
+    """Rows are counted, since a chat may hold the same words twice with the same time."""
+    if not there or not there[mark := _mark(entry.role, entry.at, entry.content)]:
         return False
     there[mark] -= 1
     return True
@@ -140,6 +118,8 @@ def _same_chat(db: Db, key: str, transcript: Transcript, first: list[Entry]) -> 
 def _open(tx: Tx, caller: Caller, slot_id: SlotId | None, key: str, transcript: Transcript, first: list[Entry]) -> Slot:
     about = transcript.metadata
     if slot_id is not None and (slot := slots.find(tx, slot_id)):
+        if not tx.value("SELECT row_count FROM slots WHERE id = ?", slot_id) and not context.waiting(tx, slot_id):
+            waiting.expect(tx, slot_id)
         if about.sealed:
             tx.update("slots", slot_id, sealed=True)
         return chats.reopen_slot(tx, caller, slot_id) if slot.closed_at is not None and not about.closed else slot
@@ -163,6 +143,7 @@ def _open(tx: Tx, caller: Caller, slot_id: SlotId | None, key: str, transcript: 
         active_at=min(created_at, tx.now),
     )
     slots.retitle(tx, slot, about.title[:200].strip() or slots.title_from(request))
+    waiting.expect(tx, slot.id)
     audit.record(tx, "import", caller, slot.name)
     return slot
 
@@ -176,7 +157,10 @@ def _append(tx: Tx, slot_id: SlotId, entries: list[Entry]) -> None:
         raise ApiError(Code.SLOT_RUNNING)
     tx.connection.executemany(
         "INSERT INTO transcript (slot_id, role, kind, at, meta, content) VALUES (?, ?, ?, ?, ?, ?)",
-        [(slot_id, e.role, e.kind, e.at, to_json(_attach(tx, slot_id, e.meta, e.files)), e.content) for e in entries],
+        [
+            (slot_id, e.role, e.kind, e.at, to_json(with_files(tx, slot_id, e.meta, e.files)), e.content)
+            for e in entries
+        ],
     )
     said = [entry.content for entry in entries if entry.role in (Role.USER, Role.ASSISTANT) and entry.content]
     tx.run(
@@ -187,51 +171,9 @@ def _append(tx: Tx, slot_id: SlotId, entries: list[Entry]) -> None:
     slots.forget_agent_session(tx, slot_id)
 
 
-def _attach(tx: Tx, slot_id: SlotId, meta: dict[str, Any], files: list[File]) -> dict[str, Any]:
-    """The meta with those files. One that no message may have is kept as it came, under `imported`."""
-    stored, refused = [], []
-    for file in files:
-        try:
-            stored.append(attachments.add(tx, slot_id, file.name, file.data))
-        except ApiError:
-            refused.append(file)
-    if refused:
-        meta = meta | {"imported": meta.get("imported", {}) | {"attachments": refused}}
-    return meta | {"attachments": stored} if stored else meta
-
-
 @Long
 def _finish(tx: Tx, slot_id: SlotId, last: list[Entry], transcript: Transcript) -> None:
     if last:
         _append(tx, slot_id, last)
-    if (slot := slots.find(tx, slot_id)) and slot.last_turn is None and slot.session is None:
-        _restore_queue(tx, slot, transcript.queue)
-        if transcript.notes:
-            _restore_notes(tx, slot, transcript.notes)
-
-
-def _restore_queue(tx: Tx, slot: Slot, queued: list[Queued]) -> None:
-    """It comes back paused."""
-    there = Counter(message.content for message in queue.waiting(tx, slot.id).values())
-    for message in queued:
-        if not _take(there, message.content):
-            meta = _attach(tx, slot.id, {"sender": message.sender}, message.attachments)
-            queue.append(tx, slot.id, Message(message.content, Origin.PERSON, meta=meta))
-
-
-def _restore_notes(tx: Tx, slot: Slot, in_file: list[WaitingNote]) -> None:
-    """No turn runs here, so one that was held is shown. The others' rows must learn when the agent has had them."""
-    found = tx.all(_NoteRow, _NOTE_ROWS, slot.id, NOTE_SEARCH_ROWS, Kind.NOTE)
-    shown = {row.note: row for row in found if row.held_as is None}
-    shown_since = Counter((row.held_as, row.content) for row in found)
-    waiting = Counter((note.source, note.content) for note in context.waiting(tx, slot.id))
-    for note in in_file:
-        entry = context.Entry(note.content, note.source, None, note.expires_at if note.for_agent else tx.now)
-        row = shown.get(note.id)
-        if note.held:
-            if not _take(shown_since, (note.id, note.content)):
-                notes.accept(tx, slot, entry)
-                rows.change(tx, slot, tx.value("SELECT last_row FROM slots WHERE id = ?", slot.id), held_as=note.id)
-        elif not _take(waiting, (note.source, note.content)) and not (row and row.context == "dropped"):
-            note_id = context.insert(tx, slot, entry, "shown" if row else "none", "queued")
-            tx.run("UPDATE notes SET row_id = ? WHERE id = ?", row and row.id, note_id)
+    if slot := slots.find(tx, slot_id):
+        waiting.restore(tx, slot, transcript)

@@ -47,6 +47,15 @@ async def erase(crew, key="main"):
     await crew.ok("DELETE", f"/api/chat/closed/{slot_id}")
 
 
+async def export(crew):
+    return (await crew.request("GET", f"/api/export?chat={(await crew.summary())['id']}")).body
+
+
+async def import_(crew, folder, content):
+    (file := folder / "main.jsonl").write_bytes(content)
+    return await crew.ok("POST", "/api/import", {"paths": [str(file)]})
+
+
 async def test_export_then_import_loses_nothing_adds_nothing_twice_and_never_resumes(crew, script, cli, tmp_path):
     await crew.create()
     image = await crew.ok("POST", "/api/chat/slots/main/attachments?name=a.png", PNG)
@@ -271,7 +280,7 @@ async def test_an_attachment_goes_with_the_next_message_and_one_with_none_is_rep
     assert [(each["line"], each["reason"]) for each in imported["problems"]] == [
         (4, "No message that could be read follows this attachment.")
     ]
-    exported = (await crew.request("GET", f"/api/export?chat={(await crew.summary())['id']}")).body.splitlines()
+    exported = (await export(crew)).splitlines()
     assert [*map(json.loads, exported[2:])] == [
         {**milk, "of": "q1"},
         {"_type": "queued", "id": "q1", "content": "buy this", "sender": ""},
@@ -282,7 +291,7 @@ async def test_a_torn_rows_attachment_goes_with_no_other_row_and_comes_back_with
     await crew.create()
     image = await crew.ok("POST", "/api/chat/slots/main/attachments?name=a.png", PNG)
     await crew.chat("look", attachments=[image["id"]])
-    whole = (await crew.request("GET", f"/api/export?chat={(await crew.summary())['id']}")).body
+    whole = await export(crew)
     await erase(crew)
     file = tmp_path / "main.jsonl"
     file.write_bytes(whole.replace(b'"content":"look"', b'"content":"lo'))
@@ -323,9 +332,7 @@ async def test_the_largest_tool_call_is_exported_as_a_line_that_is_imported(crew
     script.then({"update": update}, "Done.")
     await crew.chat("go")
     before = essence(await crew.read())
-    (file := tmp_path / "main.jsonl").write_bytes(
-        (await crew.request("GET", f"/api/export?chat={(await crew.summary())['id']}")).body
-    )
+    (file := tmp_path / "main.jsonl").write_bytes(await export(crew))
     await erase(crew)
     assert (await crew.ok("POST", "/api/import", {"paths": [str(file)]}))["problems"] == []
     assert essence(await crew.read()) == before
@@ -342,7 +349,7 @@ async def test_the_whole_file_adds_what_waited_to_a_damaged_ones_import_and_only
     for message in "work", "one", "two":
         await crew.send(message)
     await crew.note("held")
-    whole = (await crew.request("GET", f"/api/export?chat={(await crew.summary())['id']}")).body
+    whole = await export(crew)
     await erase(crew)
     file = tmp_path / "main.jsonl"
     for content in damage(whole), whole, whole:
@@ -371,3 +378,37 @@ async def test_a_slow_export_shows_the_chat_as_it_was_at_one_moment(crew, script
         exported = [json.loads(line) for line in (await response.content.read()).splitlines()]
     said = [(each.get("_type"), each["content"]) for each in exported if "content" in each]
     assert said == [(None, "work"), ("queued", "queued"), ("note", "held")]
+
+
+async def test_a_second_import_brings_back_nothing_that_a_person_removed(crew, script, tmp_path):
+    script.then({"wait": "never"})
+    for message in "work", "drop it", "deploy":
+        await crew.send(message)
+    await crew.act("context", body={"content": "unseen"})
+    whole = await export(crew)
+    await erase(crew)
+    await import_(crew, tmp_path, whole)
+    chat = await crew.read()
+    await crew.ok("DELETE", f"/api/chat/slots/main/queue/{chat['queue'][0]['id']}")
+    await crew.ok("PATCH", f"/api/chat/slots/main/queue/{chat['queue'][1]['id']}", {"content": "to staging"})
+    await crew.ok("DELETE", f"/api/chat/slots/main/notes/{chat['notes'][0]['id']}")
+    await import_(crew, tmp_path, whole)
+    chat = await crew.read()
+    assert ([each["content"] for each in chat["queue"]], chat["notes"]) == (["to staging"], [])
+
+
+async def test_an_older_export_does_not_queue_again_what_a_newer_one_has_answered(crew, script, tmp_path):
+    script.then({"wait": "gate"}, "done")
+    await crew.send("work")
+    await crew.send("queued")
+    await crew.note("held")
+    older = await export(crew)
+    script.open("gate")
+    await crew.prompts(2)
+    await crew.settled()
+    newer = await export(crew)
+    await erase(crew)
+    await import_(crew, tmp_path, newer)
+    before = essence(await crew.read())
+    await import_(crew, tmp_path, older)
+    assert essence(await crew.read()) == before

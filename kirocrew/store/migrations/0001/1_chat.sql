@@ -160,3 +160,9 @@ CREATE TABLE unattended_spend (
     turns  INTEGER NOT NULL,
     cost   REAL NOT NULL
 ) STRICT;
+
+-- The chats that an import has filled, so that another import never brings back what a person has since removed.
+CREATE TABLE imports (
+    slot_id  INTEGER PRIMARY KEY REFERENCES slots ON DELETE CASCADE,
+    restored TEXT NOT NULL DEFAULT '[]'           -- a digest of each queued message and waiting note that it was given
+) STRICT;
