@@ -37,6 +37,12 @@ def fill(tx):
         tx.run(COUNT + sql, count, slot_id, role, kind, meta, LINKS[:200])
         return slot_id
 
+    sql = "INSERT INTO first_answers (caller, key, fingerprint, at) SELECT 'app:gone', i, randomblob(32), ? FROM n"
+    tx.run(COUNT + sql, 100_000, tx.now)
+    sql = "INSERT INTO cron_jobs (name, message, every, timezone, app) SELECT i, 'hi', 60, 'UTC', 'gone' FROM n"
+    tx.run(COUNT + sql, 1000)
+    sql = "INSERT INTO cron_runs (job_id, cause, status, due_at, started_at, ended_at, output)"
+    tx.run(f"{COUNT}{sql} SELECT id, 'manual', 'ok', 1, 1, 2, ? FROM n, cron_jobs", 100, LINKS[:1000])
     chat("tools", 50_000, "tool", "", "{}")
     slot_id = chat("notes", 100_000, "inject", "note", '{"app": "board"}', "board")
     sql = "INSERT INTO notes (slot_id, source, app, visible, context, at, content)"
@@ -114,6 +120,15 @@ def jobs(crew, agent):
             await crew.call("POST", "/api/chat/slots/tools/note", {"content": LINKS[:40_000]})
         await asyncio.gather(*(crew.call("GET", "/api/chat/slots/tools") for _ in range(10)))
 
+    async def remove_app():
+        await crew.call("POST", "/api/apps", {"name": "gone"})
+        await crew.call("DELETE", "/api/apps/gone")
+
+    async def many_values():
+        body = io.BytesIO(b'{"messages": [' + b"[]," * 2_600_000 + b"[]]}")
+        async with crew.http.post(f"{crew.url}/v1/chat/completions", data=body, headers=crew.headers) as response:
+            assert response.status == 413
+
     async def erase():
         slot_id = json.loads(await crew.newest("notes"))["summary"]["id"]
         await crew.call("DELETE", "/api/chat/slots/notes")
@@ -136,6 +151,8 @@ def jobs(crew, agent):
         "10 clients reading 2 million characters each": read_together,
         "a 600 KB reply of short paragraphs, and its page": lambda: quick_turn("prose", ["say", PROSE]),
         "a reply of 2 million Chinese characters, and a search for it": chinese,
+        "refusing 8 MB of empty lists": many_values,
+        "removing an app with 100,000 keys and 100,000 cron runs": remove_app,
         "erasing 100,000 notes": erase,
     }
 

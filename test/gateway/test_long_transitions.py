@@ -5,6 +5,7 @@ from support.crew import until
 
 from kirocrew.callers import GATEWAY
 from kirocrew.chat import slots
+from kirocrew.chat.events import Halt, RowAdded
 from kirocrew.dashboard import chat_handlers
 from kirocrew.store import Long
 
@@ -36,7 +37,19 @@ async def test_a_stop_in_one_reaches_the_agent_even_if_the_transition_fails(crew
     script.then({"wait": "never"})
     await crew.send("work")
     await crew.prompts(1)
+    heard_in = []
+    crew.gateway.events.subscribe(Halt, lambda _: heard_in.append(threading.current_thread()))
     failing = crew.gateway.run(Long(stop_and_fail), int((await crew.summary())["id"]))
     assert isinstance((await asyncio.gather(failing, return_exceptions=True))[0], ZeroDivisionError)
     await crew.reaches("stopped")
+    assert heard_in == [threading.current_thread()]
     assert [chat["key"] for chat in await crew.ok("GET", "/api/chat/slots")] == ["main"]
+
+
+async def test_a_request_is_one_if_its_body_is_long(crew):
+    on_the_loop, here = [], threading.current_thread()
+    crew.gateway.events.react(RowAdded, lambda tx, event: on_the_loop.append(threading.current_thread() is here))
+    await crew.create()
+    await crew.note("short")
+    await crew.note("long " * 8000)
+    assert on_the_loop == [True, False]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pygments
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
+from markdown_it.rules_core import linkify
 from markdown_it.token import Token
 from markdown_it.utils import EnvType, OptionsDict
 from markupsafe import Markup, escape
@@ -15,6 +16,7 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 MAX_PARSED = 600_000  # More than a model writes at once. Collecting the tokens of more would hold the event loop.
+MAX_SCANNED = 50_000
 MAX_HIGHLIGHTED = 60_000
 MAX_HIGHLIGHTED_LINE = 2000
 
@@ -69,7 +71,8 @@ class _Renderer(RendererHTML):
 _PARSER = MarkdownIt("gfm-like", {"html": False, "breaks": True}, renderer_cls=_Renderer)
 assert _PARSER.linkify
 _PARSER.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # Or `setup.py` would be a site in Paraguay.
-_PARSER.core.ruler.disable("linkify")  # The inline rule finds addresses. This one scans a paragraph in one long call.
+# This rule scans a paragraph in one long call. Without it, the inline rule still finds nearly all addresses.
+_PARSER.core.ruler.at("linkify", lambda state: linkify(state) if len(state.src) <= MAX_SCANNED else None)
 
 
 def render(text: str, code_block: CodeBlock) -> Markup:
