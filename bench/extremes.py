@@ -121,7 +121,7 @@ def jobs(crew, agent):
         await asyncio.gather(*(crew.call("GET", "/api/chat/slots/tools") for _ in range(10)))
 
     async def remove_app():
-        await crew.call("POST", "/api/apps", {"name": "gone"})
+        await crew.call("POST", "/api/apps", {"name": "gone", "permissions": {}})
         await crew.call("DELETE", "/api/apps/gone")
 
     async def many_values():

@@ -52,7 +52,8 @@ def make_app(gateway: Gateway) -> web.Application:
         if attach := getattr(module, "attach", None):
             attach(gateway)
     app[ROUTES] = sorted(all_routes(), key=lambda route: route.path)
-    for route in app[ROUTES]:
+    # The router tries a chat's paths one by one, and notes are asked for most.
+    for route in sorted(app[ROUTES], key=lambda route: not route.path.endswith("/note")):
         app.router.add_route(route.method, route.path, _handler(gateway, route))
     return app
 

@@ -20,7 +20,7 @@ from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.home import Home, write_private
 
-SWITCH_SECONDS = 0.00002  # At each query, read or write, the event loop may wait this long for a busy thread.
+SWITCH_SECONDS = 0.00005  # At each query, read or write, the event loop may wait this long for a busy thread.
 SHUTDOWN_SECONDS = 0.2  # For answers that are on their way. Streams are cut, and their clients come back.
 
 

@@ -17,7 +17,7 @@ T = TypeVar("T")
 LOCALE_COOKIE = "kirocrew_locale"
 THEME_COOKIE = "kirocrew_theme"
 
-PATIENCE_SECONDS = 0.5
+PATIENCE_SECONDS = 1  # Longer than a first drawing, which compiles its templates.
 
 _THREAD = ThreadPoolExecutor(1, "draw")  # More would draw no faster, and each takes time from the event loop.
 _SPARE = ThreadPoolExecutor(1, "draw-spare")

@@ -78,7 +78,8 @@ _PARSER.core.ruler.at("linkify", lambda state: linkify(state) if len(state.src) 
 def render(text: str, code_block: CodeBlock) -> Markup:
     if len(text) > MAX_PARSED:
         return Markup(code_block("", escape(text)))
-    return Markup(_PARSER.render(text, {"code_block": code_block}))
+    env = {"code_block": code_block}
+    return Markup(_draw_and_free(_PARSER.parse(text, env), env))
 
 
 def gist(text: str) -> str:
@@ -100,10 +101,15 @@ def render_growing(text: str, code_block: CodeBlock) -> Blocks:
         if token.level == 0 and token.map and token.map[0] + 1 < len(line_starts)
     ]
     index, line = starts[-1] if starts else (0, 0)
-    settled, still_open = (
-        _PARSER.renderer.render(part, _PARSER.options, env) for part in (tokens[:index], tokens[index:])
-    )
-    return Blocks(settled, still_open, line_starts[line])
+    still_open, tokens[index:] = tokens[index:], []
+    return Blocks(_draw_and_free(tokens, env), _draw_and_free(still_open, env), line_starts[line])
+
+
+def _draw_and_free(tokens: list[Token], env: EnvType) -> str:
+    html: str = _PARSER.renderer.render(tokens, _PARSER.options, env)
+    while tokens:  # Freeing them all at once would hold the event loop.
+        del tokens[-500:]
+    return html
 
 
 def _link(address: str) -> str:
