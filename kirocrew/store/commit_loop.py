@@ -159,6 +159,7 @@ class Store:
     async def _commit_all(self) -> None:
         in_thread = functools.partial(asyncio.get_running_loop().run_in_executor, self._committer)
         while self._waiting:
+            await asyncio.sleep(0)  # Requests that have been read join the batch, and the last one's answers go out.
             batch = [self._waiting.popleft()]
             try:
                 if batch[0].long:
