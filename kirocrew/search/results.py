@@ -1,5 +1,6 @@
 """A search as its caller sees it: the chats whose titles match, and the rows that do."""
 
+import itertools
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -103,5 +104,5 @@ def _shown(
         if row.slot_id in chats:
             chat, snippet = chats[row.slot_id].found(wanted), snippets.around_match(row.content, wanted)
             hits.append(Hit(chat, str(row.id), row.role, row.kind, iso(row.at), snippet, f"{chat.url}?at={row.id}"))
-    titled = [chat for chat in chats.values() if with_titles and chat.is_titled(wanted)]
-    return [chat.found(wanted) for chat in titled[:MAX_TITLES]], hits
+    titled = (chat for chat in chats.values() if with_titles and chat.is_titled(wanted))
+    return [chat.found(wanted) for chat in itertools.islice(titled, MAX_TITLES)], hits
