@@ -30,10 +30,10 @@ from support.quick_agent import QuickAgent
 CHATS, LONG_CHAT_ROWS, ROWS = 1000, 2000, 200_000  # The usual size. A row has about 1 KB.
 
 
-def fill(home, times):
+def fill(home, times, rows_a_chat=ROWS // CHATS):
     """`long` is the long chat. All the others were last active long ago."""
     text, chats = sentences(WORDS, " ", ". ", 100_000), CHATS * times
-    counts = [LONG_CHAT_ROWS * times, *[ROWS // CHATS] * (chats - 1)]
+    counts = [LONG_CHAT_ROWS * times, *[rows_a_chat] * (chats - 1)]
     with contextlib.closing(files.open_writer(home)) as db:
         db.executescript("PRAGMA journal_mode = OFF; BEGIN")
         for number, count in enumerate(counts, 1):
@@ -86,7 +86,18 @@ async def stream_to_sockets(crew, pages, chats=100, readers=9):
         await socket.close()
 
 
-async def measure(folder, model_url, http, times, results):
+async def download_export(crew):
+    async with crew.http.get(f"{crew.url}/api/export", headers=crew.headers) as response:
+        while await response.content.readany():
+            pass
+
+
+async def until_indexed(crew):
+    while not json.loads(await crew.call("GET", "/api/chat/search?q=zanzibar"))["complete"]:
+        await asyncio.sleep(1)
+
+
+def with_streaming_agent(folder, model_url, http):
     crew = KiroCrew(folder / "gateway", model_url, http)
     agent = QuickAgent(folder / "agent")
     agent.will(*[["say", "a few more words ", 0.02]] * 200)
@@ -94,6 +105,11 @@ async def measure(folder, model_url, http, times, results):
         config.write(
             f'[agent]\ndefault = "builtin"\nmax_running = 100\n[agents.quick]\ncommand = {json.dumps(agent.command)}\n'
         )
+    return crew
+
+
+async def measure(folder, model_url, http, times, results):
+    crew = with_streaming_agent(folder, model_url, http)
     fill(Home(crew.home), times)
     launches = []
     for _ in range(5):
@@ -108,33 +124,12 @@ async def measure(folder, model_url, http, times, results):
             results[label].append((await p50(call, count), await worst()))
             print(f"{times}× {label}: {results[label][-1]}", file=sys.stderr)
 
-        async def indexed():
-            while not json.loads(await crew.call("GET", "/api/chat/search?q=zanzibar"))["complete"]:
-                await asyncio.sleep(1)
-
         async def first_turn():
             await crew.call("PATCH", "/api/chat/slots/long", {"agent": ""})  # Makes it forget its session.
             await crew.turn("long")
 
-        async def download(path):
-            async with http.get(crew.url + path, headers=crew.headers) as response:
-                while await response.content.readany():
-                    pass
-
-        async def stream_during_long_reads():
-            async def again(call):
-                while True:
-                    await call()
-
-            async with asyncio.TaskGroup() as group:
-                reads = lambda: download("/api/export"), lambda: crew.call("GET", f"/api/chat/search?q={WORDS[0]}")
-                reading = [group.create_task(again(read)) for read in reads]
-                await stream_to_sockets(crew, pages=True)
-                for task in reading:
-                    task.cancel()
-
         long_note = {"content": " ".join(random.choices(WORDS, k=8000))[:40_000]}
-        await timed("build the search index", indexed)
+        await timed("build the search index", lambda: until_indexed(crew))
         await timed("list all chats", crew.chats, 9)
         await timed("open the long chat, 50 rows", lambda: crew.newest("long"), 99)
         await timed("open the long chat's page", lambda: crew.call("GET", "/chat/long"), 9)
@@ -155,15 +150,11 @@ async def measure(folder, model_url, http, times, results):
         await timed("kirocrew doctor", lambda: command(crew, "doctor"))
         await timed("kirocrew backup", lambda: command(crew, "backup", folder / "backup"))
         await timed("kirocrew export", lambda: command(crew, "export", folder / "export"))
-        await timed("export as a ZIP over HTTP", lambda: download("/api/export"))
+        await timed("export as a ZIP over HTTP", lambda: download_export(crew))
         await timed("100 agents starting and streaming to 10 programs", lambda: stream_to_sockets(crew, pages=False))
         await timed("100 chats streaming to 10 programs", lambda: stream_to_sockets(crew, pages=False))
         await timed("100 chats streaming to 10 pages", lambda: stream_to_sockets(crew, pages=True))
-        await timed("the same, during an export and searches", stream_during_long_reads)
         await timed("clean up all old chats", lambda: crew.call("POST", "/api/chat/slots/cleanup", {}))
-    async with crew.running(), stalls.watching(crew.port) as worst:
-        await stream_to_sockets(crew, pages=False)  # Starts the agents, and draws nothing.
-        await timed("100 chats streaming to a launch's first 10 pages", lambda: stream_to_sockets(crew, pages=True))
     async with crew.running():
         results["kirocrew restart"].append((await p50(lambda: command(crew, "restart"), 5), None))
     shutil.rmtree(crew.folder)
