@@ -207,6 +207,6 @@ async def test_a_reply_too_long_to_parse_streams_as_plain_text(crew, script):
     async with crew.http.ws_connect(url, headers={"Authorization": f"Bearer {crew.token}"}, max_msg_size=0) as socket:
         await crew.send("go")
         shown = ""
-        while len(shown) < 600_000:
+        while shown.count("long") < 70_000:  # Of the text. The HTML of a shorter one can be as long.
             shown = (await socket.receive_json())["data"].get("open", "")
     assert "<strong>" not in shown
