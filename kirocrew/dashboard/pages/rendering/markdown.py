@@ -73,6 +73,7 @@ assert _PARSER.linkify
 _PARSER.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # Or `setup.py` would be a site in Paraguay.
 # This rule scans a paragraph in one long call. Without it, the inline rule still finds nearly all addresses.
 _PARSER.core.ruler.at("linkify", lambda state: linkify(state) if len(state.src) <= MAX_SCANNED else None)
+_PARSER.render("Warm *up*")  # It builds its tables on first use, which two threads must not do at once.
 
 
 def render(text: str, code_block: CodeBlock) -> Markup:
