@@ -192,11 +192,11 @@ def _markdown(heading: str, *parts: str) -> bytes:
     return ("\n\n".join([f"\n## {heading}", *parts]) + "\n").encode()
 
 
-@heap.uncollected()
 def _closed(markdown: str) -> str:
     """A reply that was cut inside a code block would take in all that follows it."""
     if "```" in markdown or "~~~" in markdown:
-        last = _BLOCKS.parse(f"{markdown}\n\nwhat follows")[-1]
+        with heap.uncollected():
+            last = _BLOCKS.parse(f"{markdown}\n\nwhat follows")[-1]
         if last.type == "fence":
             return f"{markdown}\n{last.markup}"
     return markdown

@@ -15,8 +15,7 @@ from kirocrew.callers import Caller
 from kirocrew.chat import events, notifications, slots, views
 from kirocrew.chat.model import Role, Row, Slot
 from kirocrew.ids import SlotId
-from kirocrew.store import Store
-from kirocrew.store.db import to_json
+from kirocrew.store import Store, to_json
 
 MAX_FRAMES = 4096
 MAX_BYTES = 6_000_000
