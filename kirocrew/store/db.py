@@ -1,6 +1,7 @@
 """Typed queries on one connection."""
 
 import sqlite3
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -41,4 +42,7 @@ class Db:
         return msgspec.convert(found[0], kind, strict=False) if found else None
 
     def all(self, kind: type[R], sql: str, *values: object) -> list[R]:
-        return [msgspec.convert(row, kind, strict=False) for row in self.connection.execute(sql, values)]
+        return list(self.each(kind, sql, *values))
+
+    def each(self, kind: type[R], sql: str, *values: object) -> Iterator[R]:
+        return (msgspec.convert(row, kind, strict=False) for row in self.connection.execute(sql, values))
