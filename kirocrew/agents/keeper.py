@@ -40,7 +40,8 @@ def main(lifeline: int, command: list[str]) -> int:
         select.select([signals], [], [], EXIT_SECONDS)
         status = _reap(agent)
     # A killed launcher leaves the agent proper. Given time, it would see its command end and go on with the turn.
-    _end_tree(mark, gently=status is None or status >= 0)
+    if sys.platform != "linux" or _has_children():  # Looking for a tree costs several times what a start does.
+        _end_tree(mark, gently=status is None or status >= 0)
     return 0 if status is None else status if status >= 0 else 128 - status
 
 
@@ -50,6 +51,14 @@ def _reap(agent: int) -> int | None:
         if ended[0] == agent:
             return os.waitstatus_to_exitcode(ended[1])
     return None
+
+
+def _has_children() -> bool:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _end_tree(mark: str, gently: bool) -> None:
