@@ -72,24 +72,22 @@ class Shard:
             self._seen = max(self._seen, end)
             self._pack_if_full()
             return False
+        newer = {slot: (row_id, at) for row_id, slot, at, *_ in piece if row_id > self._chats.get(slot, (0,))[0]}
+        begun = [row[0] for row in piece if not row[3]]
+        ended = [row[0] for row in piece if row[0] in self._unsettled]
         with self._opened() as index:
             index.execute("BEGIN")
             index.executemany(
                 "INSERT INTO words (rowid, text) VALUES (?, ?)",
                 [(row_id, _document(slot_id, text)) for row_id, slot_id, _, settled, text in piece if settled],
             )
-            index.executemany("INSERT INTO unsettled VALUES (?)", [row[:1] for row in piece if not row[3]])
-            index.executemany(
-                "DELETE FROM unsettled WHERE row_id = ?", [row[:1] for row in piece if row[0] in self._unsettled]
-            )
-            index.executemany(
-                "INSERT INTO chats VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
-                " SET row_id = excluded.row_id, at = excluded.at WHERE excluded.row_id > row_id",
-                {slot_id: (slot_id, row_id, at) for row_id, slot_id, at, *_ in piece}.values(),
-            )
+            index.executemany("INSERT INTO unsettled VALUES (?)", zip(begun))
+            index.executemany("DELETE FROM unsettled WHERE row_id = ?", zip(ended))
+            index.executemany("REPLACE INTO chats VALUES (?, ?, ?)", [(each, *row) for each, row in newer.items()])
             index.execute("COMMIT")
-            self._load(index)
-        self._loose = True
+        self._chats |= newer
+        self._unsettled = self._unsettled.union(begun).difference(ended)
+        self._seen, self._loose = max(self._seen, piece[-1][0]), True
         return True
 
     def find(self, db: Db, expression: str, slots: set[SlotId], before: int, limit: int) -> list[RowId]:

@@ -63,7 +63,7 @@ def _first_match(text: str, wanted: list[words.Term]) -> int:
     """A window at a time, since a row can be megabytes long."""
     for offset in range(0, len(text), _WINDOW):
         window = text[offset : offset + _WINDOW + LENGTH]
-        folded = words.fold(window) if not window.isascii() else window.lower()
+        folded = words.fold(window)
         likely = [term for term in wanted if all(word in folded for word in term.words)]
         if likely and (found := words.matches(window, likely)):
             return offset + min(start for _, start, _ in found)

@@ -48,6 +48,8 @@ def expression(wanted: list[Term]) -> str:
 
 
 def fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
     return _ACCENTS.sub("", unicodedata.normalize("NFKD", _STOP.sub("。", text))).casefold()
 
 
