@@ -75,6 +75,7 @@ class TurnRun:
             raise
         finally:
             self._seats.leave(self.turn.id)
+        self.output = self._work = None  # Both lead back here, so the reply would wait for a full collection.
         if self._interruption:  # A Stop that came during the close ends the agent too.
             self._pool.end(self._slot.id)
         self._pool.rest(self._slot.id)

@@ -18,6 +18,8 @@ from kirocrew.dashboard.pages.rendering import locales, markdown, reports, tool_
 
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
+locales.available()  # Every page needs Babel's tables, and what an import loads is kept from the garbage collector.
+
 
 def draw(locale: str, template: str, context: Mapping[str, Any]) -> str:
     return environment(locale).get_template(template).render(context)
