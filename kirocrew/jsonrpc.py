@@ -9,8 +9,6 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from kirocrew.turnstile import Turnstile
-
 T = TypeVar("T")
 
 PARSE_ERROR = -32700
@@ -21,7 +19,6 @@ INTERNAL_ERROR = -32603
 
 MAX_LINE_BYTES = 32 * 2**20
 MAX_OPEN_REQUESTS = 100
-_LONG_LINE = 500_000
 _SURROGATES = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 
 Handler = Callable[[str, Raw], Awaitable[object]]
@@ -52,7 +49,7 @@ class RpcError(Exception):
 
 
 class Disconnected(Exception):
-    """The other end is gone, or sent a line longer than `MAX_LINE_BYTES`."""
+    """The other end is gone, or is listened to no more."""
 
 
 _NO_ANSWER = Message()
@@ -87,29 +84,30 @@ async def answer(request: Message, handler: Handler) -> bytes:
         return encode_message(id=request.id, error=ErrorObject(error.code, str(error), error.data))
 
 
-def _read_line(line: bytes) -> Message:
+def read_line(line: bytes) -> Message | None:
     """With U+FFFD for half a surrogate pair or an invalid byte, either of which would cost the whole message."""
     if b"\\ud" in line or b"\\uD" in line:
         line = _SURROGATES.sub(lambda match: b"\\ufffd" if match[1] else match[0], line)
-    return decode_message(line if line.isascii() else line.decode(errors="replace").encode())
+    try:
+        return decode_message(line if line.isascii() else line.decode(errors="replace").encode())
+    except (ValueError, RecursionError):
+        return None  # Agents print banners and logs on stdout.
 
 
 class Peer:
-    """One end of a connection. Give its reader `limit=MAX_LINE_BYTES`. Each line goes through `turnstile`."""
+    """One end of a connection. `receive` gives the next line's message, if it holds one."""
 
     def __init__(
         self,
-        reader: asyncio.StreamReader,
+        receive: Callable[[], Awaitable[Message | None]],
         write: Callable[[bytes], object],
         on_request: Handler,
         on_notification: Handler,
-        turnstile: Turnstile | None = None,
     ) -> None:
-        self._reader = reader
+        self._receive = receive
         self._write = write
         self._on_request = on_request
         self._on_notification = on_notification
-        self._turnstile = turnstile or Turnstile()
         self._ids = itertools.count(1)
         self._asked: dict[int | str | None, asyncio.Future[Message]] = {}
         self._answering: set[asyncio.Task[None]] = set()
@@ -136,30 +134,30 @@ class Peer:
     async def request(self, method: str, params: object, kind: type[T]) -> T:
         return result_of(await self.ask(method, msgspec.json.encode(params)), kind)
 
-    async def run(self) -> None:
-        """Reads until the other end is gone. Notifications are handled in order; requests side by side."""
+    async def run(self) -> str:
+        """Reads until the connection ends, and says why if it knows. Notifications are handled in order."""
         try:
             async with asyncio.TaskGroup() as requests:
-                await self._read(requests)
+                reason = await self._read(requests)
                 for task in self._answering:
                     task.cancel()
+            return reason
         finally:
             self.closed = True
             for reply in self._asked.values():
                 if not reply.done():
                     reply.set_result(_NO_ANSWER)
 
-    async def _read(self, requests: asyncio.TaskGroup) -> None:
+    async def _read(self, requests: asyncio.TaskGroup) -> str:
         while True:
             try:
-                line = await self._reader.readuntil()
-            except (asyncio.IncompleteReadError, asyncio.LimitOverrunError, ConnectionError):
-                return
-            await self._turnstile.go_through()  # Reading from a full buffer never waits.
-            try:
-                message = await asyncio.to_thread(_read_line, line) if len(line) > _LONG_LINE else _read_line(line)
-            except (ValueError, RecursionError):
-                continue  # Agents print banners and logs on stdout.
+                message = await self._receive()
+            except (asyncio.IncompleteReadError, ConnectionError):
+                return ""
+            except (asyncio.LimitOverrunError, Disconnected) as error:
+                return str(error)
+            if message is None:
+                continue
             if message.method is None:
                 if (reply := self._asked.pop(message.id, None)) and not reply.done():
                     reply.set_result(message)

@@ -12,6 +12,7 @@ from kirocrew.agents import acp, failures
 from kirocrew.agents.catalog import AgentSpec
 from kirocrew.agents.failure_kinds import Failure, FailureKind
 from kirocrew.agents.known import recognise
+from kirocrew.agents.output import Output
 from kirocrew.agents.process import AgentProcess
 from kirocrew.clock import Clock
 from kirocrew.turnstile import Turnstile
@@ -128,7 +129,8 @@ class Agent:
             return str(error)
         finally:
             self._started.set()
-        self._peer = jsonrpc.Peer(process.stdout, process.write, self._on_request, self._on_notification, turnstile)
+        output = Output(process, turnstile or Turnstile())
+        self._peer = jsonrpc.Peer(output.receive, process.write, self._on_request, self._on_notification)
         reading = asyncio.create_task(self._peer.run())
         reading.add_done_callback(lambda _: self._ending.set())
         try:
@@ -138,7 +140,9 @@ class Agent:
             reading.cancel()
             await asyncio.wait([reading])
             last_words = await process.end()
-        return last_words if reading.cancelled() or not reading.exception() else repr(reading.exception())
+        if reading.cancelled():
+            return last_words
+        return repr(reading.exception()) if reading.exception() else reading.result() or last_words
 
     async def _request(self, method: str, params: object, kind: type[T]) -> T:
         await self._started.wait()

@@ -8,11 +8,15 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
+from typing import cast
 
 from kirocrew.agents.catalog import AgentSpec
 from kirocrew.agents.failure_kinds import Failure, FailureKind
-from kirocrew.jsonrpc import MAX_LINE_BYTES
+
+LINE_BYTES = 500_000
+"""The longest line that `stdout` gives whole, and half of what it buffers."""
 
 _KEEPER = str(Path(__file__).with_name("keeper.py"))
 _STDERR_KEPT = 2000
@@ -32,16 +36,17 @@ class AgentProcess:
     """Starts in a thread: the event loop's own way blocks until the child runs, and many may start at once."""
 
     def __init__(self, keeper: subprocess.Popen[bytes], lifeline: int, streams: list[_Stream]) -> None:
-        (_, self._stdin), (self.stdout, _), (stderr, _) = self._streams = streams
+        (_, self._stdin), (self.stdout, near), (stderr, _) = self._streams = streams
+        self._stdout_socket = cast(asyncio.Transport, near.transport)
         self._keeper, self._lifeline = keeper, lifeline
         self._stderr = b""
         self._draining = asyncio.create_task(self._keep_tail(stderr))
 
     @classmethod
-    async def start(cls, spec: AgentSpec, folder: Path) -> "AgentProcess":
+    async def start(cls, spec: AgentSpec, folder: Path, line_bytes: int = LINE_BYTES) -> "AgentProcess":
         async def starting() -> AgentProcess:
             keeper, lifeline, ends = await asyncio.to_thread(_launch, spec, folder)
-            streams = [await asyncio.open_unix_connection(sock=end, limit=MAX_LINE_BYTES) for end in ends]
+            streams = [await asyncio.open_unix_connection(sock=end, limit=line_bytes) for end in ends]
             return cls(keeper, lifeline, streams)
 
         task = asyncio.create_task(starting())
@@ -57,6 +62,15 @@ class AgentProcess:
             self._stdin.write(line)
             if self._stdin.transport.get_write_buffer_size() > _MAX_UNREAD_BYTES:
                 self._stdin.transport.abort()
+
+    @contextlib.contextmanager
+    def unread(self) -> Iterator[None]:
+        """Leaves its output in the socket, where it costs the event loop nothing."""
+        with contextlib.ExitStack() as paused:
+            if self._stdout_socket.is_reading():
+                self._stdout_socket.pause_reading()
+                paused.callback(self._stdout_socket.resume_reading)
+            yield
 
     async def wait(self) -> int:
         """Its exit status, once it has ended by itself and its tree is gone."""
@@ -95,6 +109,20 @@ class AgentProcess:
     async def _keep_tail(self, stderr: asyncio.StreamReader) -> None:
         while chunk := await stderr.read(2**16):
             self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]
+
+
+@contextlib.asynccontextmanager
+async def helper(module: str, *arguments: str, line_bytes: int = LINE_BYTES) -> AsyncIterator[AgentProcess]:
+    """One of our own modules as a program, for work that would hold the event loop even from a thread."""
+    spec = AgentSpec(module, [sys.executable, "-P", "-m", module, *arguments], dict(os.environ))
+    process = await AgentProcess.start(spec, Path("/"), line_bytes)
+    try:
+        yield process
+        status = await process.wait()
+    finally:
+        last_words = await process.end()
+    if status:
+        raise ChildProcessError(f"{module} failed. {last_words}")
 
 
 def _launch(spec: AgentSpec, folder: Path) -> tuple[subprocess.Popen[bytes], int, list[socket.socket]]:

@@ -116,21 +116,22 @@ async def test_garbage_is_passed_over_and_broken_characters_cost_no_other_text(c
 
 
 @pytest.mark.parametrize(
-    ("step", "ending"),
+    ("step", "ending", "cause"),
     [
-        ({"say": "word " * 20_000, "times": 10_000}, "turn_failed"),
-        ({"raw": "x" * 1024, "times": MAX_LINE_BYTES // 1000}, "retry_invited"),
+        ({"say": "word " * 20_000, "times": 10_000}, "turn_failed", "2,000,000 characters"),
+        ({"raw": "x" * 1024, "times": MAX_LINE_BYTES // 1000}, "retry_invited", "a line of over 32 MiB"),
     ],
     ids=["flood", "endless line"],
 )
-async def test_an_agent_that_sends_too_much_is_ended(crew, script, step, ending):
+async def test_an_agent_that_sends_too_much_is_ended(crew, script, step, ending, cause):
     script.then({"wait": "go"}, step, {"hang": True})
     await crew.send("hi")
     await crew.prompts(1)
     agent = logged(script, "start")
     script.open("go")
     await all_gone(agent)
-    assert (await crew.settled())[-1]["meta"]["kind"] == ending
+    last = (await crew.settled())[-1]
+    assert (last["meta"]["kind"], cause in last["content"]) == (ending, True), last
 
 
 async def test_many_agents_start_while_others_end_and_none_loses_a_pipe(real_crew, tmp_path):

@@ -1,5 +1,7 @@
 """Watches processes that a test has started."""
 
+import contextlib
+
 import psutil
 from support.crew import until
 
@@ -19,6 +21,17 @@ async def descendants(process, once_there_is):
     await until(once_there_is.exists, patience=300)
     once_there_is.unlink()
     return process.children(recursive=True)
+
+
+async def running_module(pid, module):
+    """The descendants whose command names the module, once there are both a keeper and its child."""
+
+    def found():
+        with contextlib.suppress(psutil.Error):
+            named = [each for each in psutil.Process(pid).children(recursive=True) if module in each.cmdline()]
+            return len(named) == 2 and named
+
+    return await until(found)
 
 
 async def all_gone(processes):

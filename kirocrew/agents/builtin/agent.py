@@ -21,7 +21,16 @@ from kirocrew.agents.builtin.providers.model import Model
 from kirocrew.agents.builtin.tools.toolbox import Toolbox
 from kirocrew.agents.builtin.tools.workspace import Workspace
 from kirocrew.agents.failure_kinds import Failure, FailureKind, StatedFailure
-from kirocrew.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Peer, RpcError, decode_params
+from kirocrew.jsonrpc import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    Message,
+    Peer,
+    RpcError,
+    decode_params,
+    read_line,
+)
 
 INITIALIZED = acp.Initialized(
     acp.PROTOCOL_VERSION,
@@ -36,7 +45,11 @@ class Agent:
         self._launch = launch
         self._sessions: dict[str, Session] = {}
         self._turns: dict[str, asyncio.Task[str]] = {}
-        self.peer = Peer(reader, Outbox(output, launch.key).write, self._on_request, self._on_notification)
+
+        async def receive() -> Message | None:
+            return read_line(await reader.readuntil())
+
+        self.peer = Peer(receive, Outbox(output, launch.key).write, self._on_request, self._on_notification)
 
     async def _on_request(self, method: str, params: Raw) -> object:
         try:

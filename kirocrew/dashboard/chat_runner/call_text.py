@@ -49,6 +49,8 @@ def _safe(text: str, limit: int, keys: list[str]) -> str:
 
 
 def _safe_input(value: object, keys: list[str]) -> object:
+    if isinstance(value, str):
+        return _safe(value, MAX_INPUT, keys)
     encoded = msgspec.json.encode(value)
     return _redacted(value, keys) if len(encoded) <= MAX_INPUT else _safe(encoded.decode(), MAX_INPUT, keys)
 

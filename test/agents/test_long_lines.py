@@ -1,0 +1,67 @@
+"""An agent's line that is too long to decode on the event loop gives what a short one would."""
+
+import json
+
+from support.processes import all_gone, running_module
+
+from kirocrew.agents import abridge
+from kirocrew.agents.process import LINE_BYTES
+
+BALLAST = "x" * 2 * LINE_BYTES
+SECRET = "ghp_" + "a1B2" * 9
+
+
+async def test_a_tool_call_keeps_its_text_beside_an_image_of_megabytes(crew, script):
+    def call(number, image):
+        blocks = [{"type": "image", "data": image}, {"type": "text", "text": f"día {SECRET}"}]
+        content = [{"type": "diff", "path": "a", "newText": "b"}, *({"type": "content", "content": b} for b in blocks)]
+        fields = {"title": "Read", "kind": "read", "status": "completed", "rawInput": {"path": "a"}, "rawOutput": image}
+        return {"update": {"sessionUpdate": "tool_call", "toolCallId": number, "content": content, **fields}}
+
+    script.then(call("1", "tiny"), call("2", BALLAST * 10), "done")
+    _, short, long, reply = await crew.chat("look")
+    for row in short, long:
+        del row["meta"]["mid"], row["meta"]["tool_call_id"]
+    assert (long["content"], long["meta"], reply["content"]) == (short["content"], short["meta"], "done")
+    assert long["meta"]["output"].startswith("día [")
+
+
+async def test_a_long_chunk_arrives_whole_and_a_secret_across_its_pieces_is_redacted(crew, script):
+    before, after = "会" * (abridge.CHUNK - 10) + " ", " é" * LINE_BYTES
+    script.then(before + SECRET + after, "end")
+    reply = (await crew.chat("talk"))[-1]["content"]
+    assert (reply.startswith(before + "["), reply.endswith(f"]{after}end"), "a1B2" in reply) == (True, True, False)
+
+
+async def test_a_read_whose_input_had_to_be_cut_is_shown_and_asked_about(crew, script):
+    await crew.create()
+    await crew.ok("POST", "/api/chat/mode", {"slot": "main", "mode": "trust_reads"})
+    given = {"lines": list(range(200_000)), "path": str(crew.home.config)}
+    script.then({"tool": "read", "kind": "read", "input": given, "ask": True}, "done")
+    await crew.send("read")
+    asked = (await crew.row(role="permission"))["meta"]
+    assert asked["input"].startswith('{"lines":[0,1,2,') and asked["input"].endswith("[truncated]")
+    await crew.act("approve", body={"request_id": asked["approval_id"], "action": "approved"})
+    assert (await crew.settled())[-1]["content"] == "done"
+    assert script.log("permission")[-1]["outcome"] == "allow_once"
+
+
+async def test_an_error_keeps_its_kind_beside_the_request_that_it_quotes(crew, script):
+    data = {"request": [BALLAST], "details": "prompt is too long: 250000 tokens > 200000 maximum"}
+    script.then({"fail": {"message": "Internal error", "data": data}}, keep=True)
+    assert (await crew.chat("hi"))[-1]["meta"]["kind"] == "context_overflow"
+
+
+async def test_a_long_log_line_is_passed_over_and_a_long_result_still_ends_the_turn(crew, script):
+    result = {"id": 3, "result": {"stopReason": "end_turn", "models": [BALLAST]}}  # After initialize and session/new.
+    script.then({"raw": f"{BALLAST}\n"}, "heard", {"raw": json.dumps(result) + "\n"}, {"hang": True})
+    assert [row["content"] for row in await crew.chat("hi")] == ["hi", "heard"]
+
+
+async def test_a_stop_in_the_middle_of_a_long_line_leaves_no_process(real_crew, script):
+    crew = await real_crew.start()
+    script.then({"raw": BALLAST}, {"hang": True})
+    await crew.send("hi")
+    running = await running_module(crew.process.pid, abridge.__name__)
+    await crew.act("stop?force=true")
+    await all_gone(running)
