@@ -1,61 +1,20 @@
 """Chats as files: JSON Lines that lose nothing, or Markdown to read."""
 
-import io
-import time
-import zipfile
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
 
 import msgspec
 from markdown_it import MarkdownIt
 
-from kirocrew import heap
+from kirocrew.archive.exported import Chat, Format
 from kirocrew.chat import attachments, context, queue, rows, views
 from kirocrew.chat.model import Message, Role, Row
 from kirocrew.clock import iso
 from kirocrew.ids import SlotId
-from kirocrew.store import Db, Record, columns
+from kirocrew.store import Db
 from kirocrew.text import fenced
 
-Format = Literal["jsonl", "md"]
-
 _PAGE = 100
-_FIRST_ZIP_DATE = 1980, 1, 1, 0, 0, 0
 _BLOCKS = MarkdownIt("commonmark", {"html": False}).disable("inline")
-
-
-class Chat(Record, frozen=True):
-    id: SlotId
-    name: str
-    title: str
-    agent: str
-    folder: str
-    pinned: bool
-    sealed: bool
-    created_at: float
-    active_at: float
-    closed_at: float | None
-
-
-def exportable(db: Db) -> dict[str, Chat]:
-    """Each chat under a key of its own: a closed one may share its name, and some disks ignore letter case."""
-    found = db.all(
-        Chat,
-        f"SELECT {columns(Chat)} FROM slots WHERE memory_mode = 'persistent' AND parent_id IS NULL AND NOT erased"
-        " ORDER BY closed_at IS NOT NULL, id",
-    )
-    keys, taken = {}, set()
-    for chat in found:
-        key = chat.name
-        while key.lower() in taken:
-            key = f"{key}-{chat.id}"
-        taken.add(key.lower())
-        keys[key] = chat
-    return keys
-
-
-def file_name(key: str, form: Format) -> str:
-    return f"dashboard_{key}.{form}"
 
 
 def text(db: Db, chat: Chat, form: Format) -> Iterator[bytes]:
@@ -104,35 +63,6 @@ def _as_markdown(chat: Chat, pages: Iterable[list[Row]], queued: Iterable[Messag
         yield b"".join(map(_markdown_row, page))
     for message in queued:
         yield _markdown("Queued", _closed(message.content))
-
-
-def zipped(db: Db, form: Format) -> Iterator[bytes]:
-    """Every chat's file in one ZIP archive, in pieces."""
-    written = _Pieces()
-    with zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for key, chat in exportable(db).items():
-            with archive.open(file_name(key, form), "w", force_zip64=True) as file:
-                for piece in text(db, chat, form):
-                    file.write(piece)
-                    yield written.take()
-            # Set afterwards, in the archive's directory: an entry that is opened with a date takes no `compresslevel`.
-            archive.infolist()[-1].date_time = max(time.localtime(chat.active_at)[:6], _FIRST_ZIP_DATE)
-    yield written.take()
-
-
-class _Pieces(io.RawIOBase):
-    """A file that is emptied as it is written."""
-
-    def __init__(self) -> None:
-        self._data = bytearray()
-
-    def write(self, data: Any) -> int:
-        self._data += data
-        return len(data)
-
-    def take(self) -> bytes:
-        data, self._data = self._data, bytearray()
-        return bytes(data)
 
 
 def _line(value: object) -> bytes:
@@ -195,8 +125,7 @@ def _markdown(heading: str, *parts: str) -> bytes:
 def _closed(markdown: str) -> str:
     """A reply that was cut inside a code block would take in all that follows it."""
     if "```" in markdown or "~~~" in markdown:
-        with heap.uncollected():
-            last = _BLOCKS.parse(f"{markdown}\n\nwhat follows")[-1]
+        last = _BLOCKS.parse(f"{markdown}\n\nwhat follows")[-1]
         if last.type == "fence":
             return f"{markdown}\n{last.markup}"
     return markdown

@@ -3,11 +3,14 @@
 import base64
 import io
 import json
+import os
 import zipfile
 
+import aiohttp
 import pytest
 from support import apps
 from support.accessibility import assert_accessible
+from support.processes import all_gone, running_module
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 
@@ -378,6 +381,21 @@ async def test_a_slow_export_shows_the_chat_as_it_was_at_one_moment(crew, script
         exported = [json.loads(line) for line in (await response.content.read()).splitlines()]
     said = [(each.get("_type"), each["content"]) for each in exported if "content" in each]
     assert said == [(None, "work"), ("queued", "queued"), ("note", "held")]
+
+
+@pytest.mark.parametrize("ending", ["its writer dies", "its reader leaves"])
+async def test_a_download_that_is_cut_never_looks_whole_and_leaves_no_process(real_crew, ending):
+    crew = await real_crew.start()
+    await crew.create()
+    files = [await crew.ok("POST", "/api/chat/slots/main/attachments", PNG + os.urandom(4_900_000)) for _ in range(4)]
+    await crew.chat("look", attachments=[each["id"] for each in files])
+    async with crew.http.get(f"{crew.url}/api/export", headers={"Authorization": f"Bearer {crew.token}"}) as response:
+        writers = await running_module(crew.process.pid, "kirocrew.archive.download")
+        if ending == "its writer dies":
+            writers[-1].kill()
+            with pytest.raises(aiohttp.ClientPayloadError):
+                await response.read()
+    await all_gone(writers)
 
 
 async def test_a_second_import_brings_back_nothing_that_a_person_removed(crew, script, tmp_path):

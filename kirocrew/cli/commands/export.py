@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from kirocrew.archive import export
+from kirocrew.archive import export, exported
 from kirocrew.cli import output
 from kirocrew.errors import ApiError, Code
 from kirocrew.home import Home
@@ -18,7 +18,7 @@ from kirocrew.store import Db, files
 @click.option("-c", "--chat", "chats", multiple=True, help="Only this chat. May be repeated.")
 @click.option("--format", "form", type=click.Choice(["jsonl", "md"]), default="jsonl", show_default=True)
 @click.option("--force", is_flag=True, help="Replace files that are there.")
-def command(folder: Path, chats: tuple[str, ...], form: export.Format, force: bool) -> None:
+def command(folder: Path, chats: tuple[str, ...], form: exported.Format, force: bool) -> None:
     """Write one file for each chat, open or closed, into FOLDER (default: kirocrew-export).
 
     JSON Lines can be imported again; Markdown is for reading. Incognito and temporary chats are left out.
@@ -28,10 +28,10 @@ def command(folder: Path, chats: tuple[str, ...], form: export.Format, force: bo
         raise ApiError(Code.NO_STORE, str(store.parent))
     with files.coded(store), contextlib.closing(files.open_reader(store)) as connection:
         db = Db(connection)
-        found = export.exportable(db)
+        found = exported.by_key(db)
         if missing := [key for key in chats if key not in found]:
             raise ApiError(Code.SLOT_NOT_FOUND, ", ".join(missing))
-        targets = {folder / export.file_name(key, form): found[key] for key in chats or found}
+        targets = {folder / exported.file_name(key, form): found[key] for key in chats or found}
         if not force and (there := next(filter(Path.exists, targets), None)):
             raise ApiError(Code.FILE_EXISTS, f"{there}; or use --force")
         os.umask(0o077)

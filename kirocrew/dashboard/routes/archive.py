@@ -2,23 +2,20 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from aiohttp import hdrs, web
 from msgspec import Meta, Struct
 
-from kirocrew import heap
-from kirocrew.archive import retention
+from kirocrew.agents.process import helper
+from kirocrew.archive import exported, retention
 from kirocrew.archive.importing import Imported, import_chat
 from kirocrew.dashboard.chat_api.validators import Request
 from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
-from kirocrew.store import Db, files
 
 _TYPES = {"jsonl": "application/jsonl", "md": "text/markdown; charset=utf-8"}
 
@@ -26,7 +23,7 @@ _TYPES = {"jsonl": "application/jsonl", "md": "text/markdown; charset=utf-8"}
 class ExportQuery(Struct):
     """`chat` is one chat's `id`."""
 
-    format: Literal["jsonl", "md"] = "jsonl"
+    format: exported.Format = "jsonl"
     chat: str = ""
 
 
@@ -43,29 +40,19 @@ def attach(gateway: Gateway) -> None:
 @route("GET", "/api/export", OWNER)
 async def export_chats(call: Call, query: ExportQuery) -> web.StreamResponse:
     """One chat's file, or all of them as a ZIP archive. Incognito and temporary chats are left out."""
-    await asyncio.to_thread(heap.import_for_good, "kirocrew.archive.export")
-    from kirocrew.archive import export
-
-    name, kind, read = "kirocrew-chats.zip", "application/zip", partial(export.zipped, form=query.format)
+    name, kind, arguments = "kirocrew-chats.zip", "application/zip", [str(call.gateway.home.store), query.format]
     if query.chat:
-        found = await call.gateway.store.read(export.exportable)
-        chat = next((chat for chat in found.values() if str(chat.id) == query.chat), None)
-        if chat is None:
+        if (chat := exported.by_id(call.db, query.chat)) is None:
             raise ApiError(Code.SLOT_NOT_FOUND)
-        name, kind = export.file_name(chat.name, query.format), _TYPES[query.format]
-        read = partial(export.text, chat=chat, form=query.format)
-
-    def all_pieces() -> Iterator[bytes]:
-        """It owns its connection: one that a cancelled handler closed would still be in use in the thread."""
-        with contextlib.closing(files.open_reader(call.gateway.home.store)) as connection:
-            yield from read(Db(connection))
-
+        name, kind = exported.file_name(chat.name, query.format), _TYPES[query.format]
+        arguments.append(str(chat.id))
     headers = {hdrs.CONTENT_TYPE: kind, hdrs.CONTENT_DISPOSITION: f'attachment; filename="{name}"'}
-    response, pieces = web.StreamResponse(headers=headers), all_pieces()
+    response = web.StreamResponse(headers=headers)
     with call.until_revoked(), contextlib.suppress(ConnectionError):
-        await response.prepare(call.request)
-        while (piece := await asyncio.to_thread(next, pieces, None)) is not None:
-            await response.write(piece)
+        async with helper("kirocrew.archive.download", *arguments) as download:
+            while piece := await download.stdout.read(2**20):
+                await response.prepare(call.request)
+                await response.write(piece)
     return response
 
 
