@@ -10,7 +10,8 @@ from kirocrew import discovery
 from kirocrew.dashboard import pages, routes
 from kirocrew.dashboard.pages.errors import error_page
 from kirocrew.dashboard.serving import access, idempotency, refusals
-from kirocrew.dashboard.serving.call import Call, dispatch, json_response
+from kirocrew.dashboard.serving.answers import json_response
+from kirocrew.dashboard.serving.call import Call, dispatch
 from kirocrew.dashboard.serving.table import ROUTES, Route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
@@ -44,7 +45,10 @@ def make_app(gateway: Gateway) -> web.Application:
                 access.identify(gateway, request)  # Which routes exist is nothing for a stranger.
             return await handler(request)
         except Exception as error:  # noqa: BLE001 - each becomes a coded answer
-            return _error_response(gateway, request, _coded(gateway, request, error))
+            coded = _coded(gateway, request, error)
+            if request.writer.output_size and request.transport:
+                request.transport.abort()  # An answer has begun, and must not look whole.
+            return _error_response(gateway, request, coded)
 
     app = web.Application(middlewares=[guard])
     app.on_response_prepare.append(_add_safe_headers)

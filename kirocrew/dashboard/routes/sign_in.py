@@ -76,9 +76,10 @@ async def create_token(call: Call, body: TokenRequest) -> NewToken:
 @route("GET", "/api/tokens", OWNER)
 async def list_tokens(call: Call) -> list[TokenView]:
     """The signed-in browsers, API tokens and note-only tokens."""
+    kinds = TokenKind.BROWSER, TokenKind.API, TokenKind.NOTE
     return [
         TokenView(str(t.id), t.kind, t.label, t.created_at, t.expires_at, t.used_at, t.id == call.caller.token_id)
-        for t in tokens.live(call.db, call.gateway.clock.now(), TokenKind.BROWSER, TokenKind.API, TokenKind.NOTE)
+        for t in await call.gateway.store.read(tokens.live, call.gateway.clock.now(), *kinds)
     ]
 
 

@@ -6,14 +6,14 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Concatenate, ParamSpec, TypeVar, get_origin
 
 import msgspec
-from aiohttp import web
+from aiohttp import hdrs, web
 
 from kirocrew import tokens
 from kirocrew.apps import AppSignedOut
 from kirocrew.callers import Caller
 from kirocrew.chat.model import Slot
 from kirocrew.dashboard.chat_api import ownership, validators
-from kirocrew.dashboard.serving import idempotency
+from kirocrew.dashboard.serving import answers, idempotency
 from kirocrew.dashboard.serving.table import Ok, Route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
@@ -59,8 +59,8 @@ class Call:
                 key.refuse_repeat(tx, tx.now)
             result = operation(tx, self.caller, *args, **kwargs)
             if key:  # In one commit with what it stands for, and with the answer if that is known by now.
-                answers = tuple(get_origin(each) or each for each in self.route.answers)
-                key.record(tx, result if type(result) in answers else Ok() if answers == (Ok,) else None)
+                kinds = tuple(get_origin(each) or each for each in self.route.answers)
+                key.record(tx, result if type(result) in kinds else Ok() if kinds == (Ok,) else None)
             return result
 
         return self.gateway.run(Long(guarded) if long else guarded)
@@ -103,11 +103,11 @@ async def dispatch(route: Route, call: Call) -> web.StreamResponse:
             with contextlib.suppress(ApiError):
                 await call.gateway.run(refusal.trace)
         raise
-    return answer if isinstance(answer, web.StreamResponse) else json_response(answer)
-
-
-def json_response(value: object, status: int = 200) -> web.Response:
-    return web.Response(body=msgspec.json.encode(value), status=status, content_type="application/json")
+    if isinstance(answer, web.StreamResponse):
+        return answer
+    if route.method == hdrs.METH_GET and route.who is not None:
+        return await answers.in_pieces(call.request, answer, call.until_revoked())
+    return answers.json_response(answer)
 
 
 async def _arguments(route: Route, call: Call) -> dict[str, Any]:
