@@ -4,18 +4,27 @@ import contextlib
 import gc
 import importlib
 import sys
+import threading
 from collections.abc import Iterator
 from types import ModuleType
+
+_lock = threading.Lock()
+_users: list[None] = []  # One for the process, as the collector is.
 
 
 @contextlib.contextmanager
 def uncollected() -> Iterator[None]:
-    """For work in a thread that builds a large structure and then drops it."""
-    gc.disable()
+    """For work in a thread that builds a large structure and then drops it. The pause ends with its last user."""
+    with _lock:
+        _users.append(None)
+        gc.disable()
     try:
         yield
     finally:
-        gc.enable()
+        with _lock:
+            _users.pop()
+            if not _users:
+                gc.enable()
 
 
 def import_for_good(name: str) -> ModuleType:
