@@ -92,6 +92,20 @@ async def test_tokens_are_shown_once_and_stop_working_when_revoked(new_page, cre
     await assert_accessible(page)
 
 
+async def test_old_tokens_are_on_later_pages_and_are_revoked_there(new_page, crew):
+    for number in range(101):
+        await crew.ok("POST", "/api/tokens", {"label": f"script {number}"})
+    page = await new_page(viewport=PHONE)
+    await visit(page, crew, "/settings/access")
+    names = page.locator("#tokens .strong")
+    await expect(names).to_have_count(100)
+    await page.get_by_role("link", name="Older").click()
+    await expect(names).to_have_text(["script 0", "test"])
+    await page.get_by_role("button", name="Revoke").first.click()
+    await page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
+    await expect(names).to_have_text(["test"])
+
+
 async def test_a_link_signs_in_another_device_and_a_browser_can_sign_out(page, new_page, crew):
     await visit(page, crew, "/settings/access")
     await page.get_by_role("button", name="Sign in another device").click()

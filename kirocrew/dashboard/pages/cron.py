@@ -1,15 +1,12 @@
 """The pages of cron: the list of jobs, one job with its history, and the form."""
 
-from typing import Annotated
-
 from aiohttp import web
-from msgspec import Meta, Struct
 
 from kirocrew.agents import catalog
 from kirocrew.callers import GATEWAY
 from kirocrew.chat.views import LISTED
 from kirocrew.dashboard.chat_api import ownership
-from kirocrew.dashboard.pages.shell import render
+from kirocrew.dashboard.pages.shell import Paging, render
 from kirocrew.dashboard.routes.cron import job_id
 from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import OWNER, route
@@ -20,10 +17,6 @@ from kirocrew.store import Db
 JOBS_A_PAGE = 50
 RUNS_A_PAGE = 20
 CHATS_OFFERED = 500
-
-
-class Paging(Struct):
-    page: Annotated[int, Meta(ge=1, le=10_000)] = 1
 
 
 @route("GET", "/cron", OWNER)

@@ -9,7 +9,7 @@ from kirocrew import tokens
 from kirocrew.agents import catalog, model_key
 from kirocrew.apps import grants, registry
 from kirocrew.chat import slots, spend, views
-from kirocrew.dashboard.pages.shell import render
+from kirocrew.dashboard.pages.shell import Paging, render
 from kirocrew.dashboard.routes import audit_log
 from kirocrew.dashboard.routes.apps import view as app_view
 from kirocrew.dashboard.routes.first_run import offers
@@ -18,6 +18,7 @@ from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.store import Db
 from kirocrew.tokens import TokenKind
 
+TOKENS_A_PAGE = 100
 RESUME_WINDOWS = 5, 15, 30, 60, 180, 360, 720, 1440
 
 # Each also names those after it in its User-Agent, so the first that is found is the one.
@@ -75,18 +76,20 @@ def _use_since(db: Db, since: float) -> tuple[int, float, float]:
 
 
 @route("GET", "/settings/access", OWNER)
-async def access(call: Call) -> web.Response:
+async def access(call: Call, query: Paging) -> web.Response:
     """Signed-in browsers and tokens."""
-    listed = await call.gateway.store.read(_with_access, call.gateway.clock.now())
+    listed = await call.gateway.store.read(_with_access, call.gateway.clock.now(), query.page)
     return await _page(call, "access", current=call.caller.token_id, **listed)
 
 
-def _with_access(db: Db, now: float) -> dict[str, object]:
-    scripts = tokens.live(db, now, TokenKind.API, TokenKind.NOTE)
+def _with_access(db: Db, now: float, page: int) -> dict[str, object]:
+    scripts = tokens.live(db, now, TokenKind.API, TokenKind.NOTE)[(page - 1) * TOKENS_A_PAGE :]
     chats = f"SELECT name, iif(title = '', name, title) FROM slots WHERE {views.LISTED} ORDER BY active_at DESC"
     return {
         "browsers": [(token, _browser_name(token.label)) for token in tokens.live(db, now, TokenKind.BROWSER)],
-        "tokens": [(token, token.slot_id and slots.find(db, token.slot_id)) for token in scripts],
+        "tokens": [(token, token.slot_id and slots.find(db, token.slot_id)) for token in scripts[:TOKENS_A_PAGE]],
+        "page": page,
+        "more": len(scripts) > TOKENS_A_PAGE,
         "chats": dict(db.run(chats)),
     }
 

@@ -1,9 +1,10 @@
 """What every page is made with: the layout's own data, and the static files."""
 
 import asyncio
-from typing import Any
+from typing import Annotated, Any
 
 from aiohttp import hdrs, web
+from msgspec import Meta, Struct
 
 from kirocrew.chat import notifications
 from kirocrew.dashboard.pages import assets, chat_list
@@ -11,6 +12,10 @@ from kirocrew.dashboard.pages.drawing import draw, page_headers
 from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.errors import ApiError, Code
+
+
+class Paging(Struct):
+    page: Annotated[int, Meta(ge=1, le=10_000)] = 1
 
 
 async def render(call: Call, template: str, /, **context: Any) -> web.Response:
