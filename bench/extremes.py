@@ -26,6 +26,7 @@ from support.quick_agent import QuickAgent
 
 LINKS = "".join(f'"resolved": "https://example.com/packages/p{n}/-/p{n}-1.2.{n}.tgz",\n' for n in range(3000))
 PROSE = "Some **bold** text, `code` and a [link](https://example.com).\n\n" * 9500
+CHINESE = "会议记录更新" * 333_000
 IMAGE = b"\x89PNG\r\n\x1a\n".ljust(5_000_000, b"x")
 COUNT = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) "
 
@@ -43,6 +44,12 @@ def fill(tx):
     tx.run(COUNT + sql, 1000)
     sql = "INSERT INTO cron_runs (job_id, cause, status, due_at, started_at, ended_at, output)"
     tx.run(f"{COUNT}{sql} SELECT id, 'manual', 'ok', 1, 1, 2, ? FROM n, cron_jobs", 100, LINKS[:1000])
+    sql = "INSERT INTO cron_jobs (name, message, every, timezone) SELECT i, ?, 60, 'UTC' FROM n"
+    tx.run(COUNT + sql, 1000, LINKS[:40_000])
+    sql = "INSERT INTO cron_runs (job_id, cause, status, due_at, started_at, ended_at, output)"
+    tx.run(f"{COUNT}{sql} SELECT 2000, 'manual', 'ok', 1, 1, 2, ? FROM n", 100, CHINESE[:100_000])
+    sql = "INSERT INTO tokens (hash, kind, label, created_at) SELECT randomblob(32), 'api', i, 1 FROM n"
+    tx.run(COUNT + sql, 10_000)
     chat("tools", 50_000, "tool", "", "{}")
     slot_id = chat("notes", 100_000, "inject", "note", '{"app": "board"}', "board")
     sql = "INSERT INTO notes (slot_id, source, app, visible, context, at, content)"
@@ -104,7 +111,7 @@ def jobs(crew, agent):
         await crew.call("GET", "/chat/line")
 
     async def chinese():
-        chunk = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "会议记录更新" * 333_000}}
+        chunk = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": CHINESE}}
         await quick_turn("chinese", ["write", update_line(chunk)])
         while not json.loads(await crew.call("GET", "/api/chat/search?q=记录"))["complete"]:
             pass
@@ -134,15 +141,26 @@ def jobs(crew, agent):
         await crew.call("DELETE", "/api/chat/slots/notes")
         await crew.call("DELETE", f"/api/chat/closed/{slot_id}")
 
+    def tool_call(chat, **fields):
+        line = update_line({"sessionUpdate": "tool_call", "toolCallId": "1", **fields})
+        return lambda: quick_turn(chat, ["write", line])
+
     diff = {"type": "diff", "path": "lock.json", "oldText": LINKS, "newText": LINKS}
-    edit = {"sessionUpdate": "tool_call", "toolCallId": "1", "content": [diff], "rawInput": {"text": LINKS[:150_000]}}
+    image = {"type": "content", "content": {"type": "image", "data": "x" * 30_000_000}}
     return {
         "a 40,000-character note of links": lambda: crew.call(
             "POST", "/api/chat/slots/tools/note", {"content": LINKS[:40_000]}
         ),
         "a replay past 50,000 tool rows": lambda: crew.turn("tools"),
         "a replay past 100,000 of an app's notes": lambda: crew.turn("notes"),
-        "an edit of a 200 KB file of links, and its page": lambda: quick_turn("edit", ["write", update_line(edit)]),
+        "an edit of a 200 KB file of links, and its page": tool_call(
+            "edit", content=[diff], rawInput=[LINKS[:150_000]]
+        ),
+        "edits of 20 MB of Chinese in one call, and their page": tool_call(
+            "edits", content=[{"type": "diff", "path": "a", "newText": CHINESE[:330_000]}] * 20
+        ),
+        "a tool's image of 30 MB": tool_call("image", content=[image]),
+        "a tool's input of 300,000 records": tool_call("records", rawInput=[{"ids": [n]} for n in range(300_000)]),
         "a 2 MB reply in one chunk, and its page": lambda: quick_turn("reply", ["say", (LINKS * 10)[:2_000_000]]),
         "a message with 20 MB of images": images,
         "its export and import": export_and_import,
@@ -151,6 +169,9 @@ def jobs(crew, agent):
         "10 clients reading 2 million characters each": read_together,
         "a 600 KB reply of short paragraphs, and its page": lambda: quick_turn("prose", ["say", PROSE]),
         "a reply of 2 million Chinese characters, and a search for it": chinese,
+        "a list of 40 MB of cron jobs": lambda: crew.call("GET", "/api/crons"),
+        "a job's history of 30 MB": lambda: crew.call("GET", "/api/crons/2000/history"),
+        "the page of 10,000 tokens": lambda: crew.call("GET", "/settings/access"),
         "refusing 8 MB of empty lists": many_values,
         "removing an app with 100,000 keys and 100,000 cron runs": remove_app,
         "erasing 100,000 notes": erase,
