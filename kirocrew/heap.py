@@ -9,21 +9,22 @@ from collections.abc import Iterator
 from types import ModuleType
 
 _lock = threading.Lock()
-_users: list[None] = []  # One for the process, as the collector is.
+_pausing: set[object] = set()  # One for the process, as the collector is.
 
 
 @contextlib.contextmanager
 def uncollected() -> Iterator[None]:
     """For work in a thread that builds a large structure and then drops it. The pause ends with its last user."""
+    user = object()
     with _lock:
-        _users.append(None)
+        _pausing.add(user)
         gc.disable()
     try:
         yield
     finally:
         with _lock:
-            _users.pop()
-            if not _users:
+            _pausing.remove(user)
+            if not _pausing:
                 gc.enable()
 
 

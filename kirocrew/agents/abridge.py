@@ -1,6 +1,5 @@
-"""A program that reads one long line of an agent's, and writes shorter ones with all that the gateway would use of it.
-
-Decoding megabytes is one call that holds Python's lock, so in a thread it would hold the event loop too.
+"""A program that answers each long line of an agent's with short ones, which hold all that the gateway would use of it,
+and then an empty one. Decoding megabytes is one call, which would hold the event loop even from a thread.
 """
 
 import contextlib
@@ -10,29 +9,34 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from msgspec import Raw
 from msgspec.structs import replace
 
 from kirocrew import jsonrpc
 from kirocrew.agents import acp
-from kirocrew.text import TRUNCATED
+from kirocrew.agents.call_limits import MAX_DIFF_CHARACTERS, MAX_DIFFS, MAX_INPUT
+from kirocrew.text import clip
 
-MAX_TEXT = 400_000
-"""Twice what a row keeps of any one text, so that a secret which the row's cut goes through is still seen whole."""
-MAX_TEXTS = 2_000_000
-MAX_PARTS = 1000
-MAX_MEMBERS = 20
+# More than a row keeps, so that a secret which the row's own cut goes through is still seen whole.
+LONG_TEXT, ALL_DIFFS = MAX_INPUT * 5 // 4, MAX_DIFF_CHARACTERS * 5 // 4
+SHORT_TEXT = 10_000
 CHUNK = 50_000
+MAX_ITEMS = 250
+MAX_MEMBERS = 20
 
 
 def abridged(message: jsonrpc.Message) -> Iterator[dict[str, object]]:
     """The fields of each line, besides its id."""
     if message.method is not None:
         for params in _params(message):
-            yield {"method": message.method[:MAX_PARTS], "params": params}
+            yield {"method": message.method[:SHORT_TEXT], "params": params}
     elif error := message.error:
-        yield {"error": replace(error, message=error.message[:MAX_TEXT], data=_short_members(error.data))}
+        yield {"error": replace(error, message=clip(error.message, LONG_TEXT), data=_short_members(error.data))}
     else:
-        yield {"result": _short_members(msgspec.json.decode(message.result))}
+        members = None
+        with contextlib.suppress(msgspec.ValidationError):
+            members = msgspec.json.decode(message.result, type=dict[str, Raw])
+        yield {"result": _short_members(members)}
 
 
 def _params(message: jsonrpc.Message) -> list[object]:
@@ -43,7 +47,7 @@ def _params(message: jsonrpc.Message) -> list[object]:
             return [replace(news, update=update) for update in _updates(news.update)]
         if message.method == "session/request_permission":
             request = jsonrpc.decode_params(message.params, acp.PermissionRequest)
-            return [replace(request, tool_call=_call(request.tool_call), options=request.options[:MAX_PARTS])]
+            return [replace(request, tool_call=_call(request.tool_call), options=request.options[:MAX_ITEMS])]
     return [{}]
 
 
@@ -51,9 +55,8 @@ def _updates(update: acp.Update) -> Iterator[object]:
     if isinstance(update, acp.TextChunk):
         text, meta = update.content.text or "", _short_members(update.meta)
         for start in range(0, len(text) or 1, CHUNK):
-            yield replace(
-                update, content=acp.Content("text", text[start : start + CHUNK]), meta=None if start else meta
-            )
+            content = acp.Content("text", text[start : start + CHUNK])
+            yield replace(update, content=content, meta=None if start else meta)
     elif isinstance(update, acp.ToolCall):
         yield _call(update)
     elif isinstance(update, acp.SessionInfo):
@@ -63,42 +66,43 @@ def _updates(update: acp.Update) -> Iterator[object]:
 
 
 def _call(call: acp.ToolFields) -> acp.ToolFields:
-    room = MAX_TEXTS
-
-    def cut(text: str | None) -> str | None:
-        nonlocal room
-        if text and len(text) > MAX_PARTS:
-            text = text[:MAX_TEXT] if room > 0 else TRUNCATED
-            room -= len(text)
-        return text
-
-    def part(each: acp.ToolContent) -> acp.ToolContent:
-        block = each.content and acp.Content(each.content.type, cut(each.content.text))
-        return acp.ToolContent(each.type, block, cut(each.path), cut(each.old_text), cut(each.new_text))
-
+    """What is cut stays too long for `trust_reads` to approve."""
     given = call.raw_input if isinstance(call.raw_input, str) else msgspec.json.encode(call.raw_input).decode()
+    output = acp.ToolContent("content", acp.Content("text", clip(call.output, LONG_TEXT)))
     return replace(
         call,
-        title=cut(call.title),
-        raw_input=call.raw_input if len(given) <= MAX_TEXT else given[:MAX_TEXT],
-        locations=call.locations and [acp.Location(cut(each.path) or "") for each in call.locations[:MAX_PARTS]],
-        content=call.content and list(map(part, call.content[:MAX_PARTS])),
+        title=call.title and clip(call.title, SHORT_TEXT),
+        raw_input=call.raw_input if len(given) <= LONG_TEXT else clip(given, LONG_TEXT),
+        locations=call.locations and [acp.Location(each.path[:SHORT_TEXT]) for each in call.locations[:MAX_ITEMS]],
+        content=call.content and [*_diffs(call.content), output],
     )
+
+
+def _diffs(content: list[acp.ToolContent]) -> Iterator[acp.ToolContent]:
+    room = ALL_DIFFS
+    for part in content[:MAX_DIFFS]:
+        if part.type == "diff":
+            old, new = (
+                clip(text or "", LONG_TEXT if room > 0 else SHORT_TEXT) for text in (part.old_text, part.new_text)
+            )
+            room -= len(old) + len(new)
+            yield acp.ToolContent(part.type, None, clip(part.path or "", SHORT_TEXT), old, new)
 
 
 def _short_members(value: Any) -> Any:
     """Such as a new session's id without its list of models, or an error's kind without the request that it quotes."""
     if not isinstance(value, dict):
-        return value[:MAX_TEXT] if isinstance(value, str) else None
-    members = itertools.islice(value.items(), MAX_MEMBERS)
+        return clip(value, CHUNK) if isinstance(value, str) else None
     return {
-        name: member[:CHUNK] if isinstance(member, str) else member
-        for name, member in members
+        name: clip(member, CHUNK) if isinstance(member, str) else member
+        for name, member in itertools.islice(value.items(), MAX_MEMBERS)
         if isinstance(member, str) or len(msgspec.json.encode(member)) <= CHUNK
     }
 
 
 if __name__ == "__main__":
-    if whole := jsonrpc.read_line(sys.stdin.buffer.readline()):
-        with contextlib.suppress(ValueError, RecursionError):
+    for line in sys.stdin.buffer:
+        if whole := jsonrpc.read_line(line):
             sys.stdout.buffer.writelines(jsonrpc.encode_message(id=whole.id, **fields) for fields in abridged(whole))
+        sys.stdout.buffer.write(b"\n")
+        sys.stdout.buffer.flush()

@@ -131,6 +131,10 @@ class ToolFields(Wire):
     locations: list[Location] | None = None
     raw_input: Any = None
 
+    @property
+    def output(self) -> str:
+        return "\n".join(part.content.text for part in self.content or () if part.content and part.content.text)
+
 
 class ToolCall(ToolFields, tag_field="sessionUpdate", tag="tool_call"):
     pass

@@ -129,7 +129,7 @@ class Agent:
             return str(error)
         finally:
             self._started.set()
-        output = Output(process, turnstile or Turnstile())
+        output = Output(process, turnstile or Turnstile(), self._clock)
         self._peer = jsonrpc.Peer(output.receive, process.write, self._on_request, self._on_notification)
         reading = asyncio.create_task(self._peer.run())
         reading.add_done_callback(lambda _: self._ending.set())
@@ -139,7 +139,7 @@ class Agent:
         finally:
             reading.cancel()
             await asyncio.wait([reading])
-            last_words = await process.end()
+            last_words, _ = await asyncio.gather(process.end(), output.close())
         if reading.cancelled():
             return last_words
         return repr(reading.exception()) if reading.exception() else reading.result() or last_words

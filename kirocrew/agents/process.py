@@ -8,7 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
@@ -43,10 +43,10 @@ class AgentProcess:
         self._draining = asyncio.create_task(self._keep_tail(stderr))
 
     @classmethod
-    async def start(cls, spec: AgentSpec, folder: Path, line_bytes: int = LINE_BYTES) -> "AgentProcess":
+    async def start(cls, spec: AgentSpec, folder: Path) -> "AgentProcess":
         async def starting() -> AgentProcess:
             keeper, lifeline, ends = await asyncio.to_thread(_launch, spec, folder)
-            streams = [await asyncio.open_unix_connection(sock=end, limit=line_bytes) for end in ends]
+            streams = [await asyncio.open_unix_connection(sock=end, limit=LINE_BYTES) for end in ends]
             return cls(keeper, lifeline, streams)
 
         task = asyncio.create_task(starting())
@@ -111,18 +111,11 @@ class AgentProcess:
             self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]
 
 
-@contextlib.asynccontextmanager
-async def helper(module: str, *arguments: str, line_bytes: int = LINE_BYTES) -> AsyncIterator[AgentProcess]:
+async def start_helper(module: str, *arguments: str) -> AgentProcess:
     """One of our own modules as a program, for work that would hold the event loop even from a thread."""
-    spec = AgentSpec(module, [sys.executable, "-P", "-m", module, *arguments], dict(os.environ))
-    process = await AgentProcess.start(spec, Path("/"), line_bytes)
-    try:
-        yield process
-        status = await process.wait()
-    finally:
-        last_words = await process.end()
-    if status:
-        raise ChildProcessError(f"{module} failed. {last_words}")
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    spec = AgentSpec(module, [sys.executable, "-P", "-m", module, *arguments], env)
+    return await AgentProcess.start(spec, Path("/"))
 
 
 def _launch(spec: AgentSpec, folder: Path) -> tuple[subprocess.Popen[bytes], int, list[socket.socket]]:

@@ -1,10 +1,12 @@
 """An agent's line that is too long to decode on the event loop gives what a short one would."""
 
 import json
+import os
 
 from support.processes import all_gone, running_module
 
 from kirocrew.agents import abridge
+from kirocrew.agents.output import ABRIDGER_IDLE_SECONDS
 from kirocrew.agents.process import LINE_BYTES
 
 BALLAST = "x" * 2 * LINE_BYTES
@@ -33,6 +35,44 @@ async def test_a_long_chunk_arrives_whole_and_a_secret_across_its_pieces_is_reda
     assert (reply.startswith(before + "["), reply.endswith(f"]{after}end"), "a1B2" in reply) == (True, True, False)
 
 
+async def test_long_diffs_are_shown_as_far_as_a_row_keeps_them_and_hide_no_later_one(crew, script):
+    sides = ["\0" * 450_000] * 3 + ["rm -r build\n" * 100]
+    content = [{"type": "diff", "path": "a", "oldText": side, "newText": side} for side in sides]
+    content.append({"type": "content", "content": {"type": "text", "text": "ok " * 500}})
+    script.then({"update": {"sessionUpdate": "tool_call", "toolCallId": "1", "content": content}})
+    shown = (await crew.chat("edit"))[-1]["meta"]
+    assert [len(diff["new"]) for diff in shown["diffs"]] == [200_000] * 3 + [1200]
+    assert shown["output"] == "ok " * 500
+
+
+async def test_many_long_lines_share_one_process_that_ends_once_they_do(crew, script):
+    script.then({"raw": f"{BALLAST}\n"}, "one ", {"wait": "go"}, {"raw": f"{BALLAST}\n", "times": 5}, "two")
+    crew.clock.pause()
+    await crew.send("hi")
+    first = await running_module(os.getpid(), abridge.__name__)
+    script.open("go")
+    assert (await crew.settled())[-1]["content"] == "one two"
+    assert await running_module(os.getpid(), abridge.__name__) == first
+    await crew.run_out(ABRIDGER_IDLE_SECONDS)
+    await all_gone(first)
+
+
+async def test_an_abridger_that_dies_ends_the_agent_with_a_plain_reason(crew, script):
+    script.then({"raw": BALLAST}, {"wait": "go"}, {"raw": "\n"}, {"hang": True})
+    await crew.send("hi")
+    (await running_module(os.getpid(), abridge.__name__))[-1].kill()
+    script.open("go")
+    assert "A long line of its output could not be read" in (await crew.settled())[-1]["content"]
+
+
+async def test_a_read_whose_title_had_to_be_cut_is_asked_about(crew, script):
+    await crew.create()
+    await crew.ok("POST", "/api/chat/mode", {"slot": "main", "mode": "trust_reads"})
+    script.then({"tool": "Read" + " " * LINE_BYTES + str(crew.home.config), "kind": "read", "ask": True})
+    await crew.send("read")
+    assert (await crew.reaches("needs_approval", "idle"))["state"] == "needs_approval"
+
+
 async def test_a_read_whose_input_had_to_be_cut_is_shown_and_asked_about(crew, script):
     await crew.create()
     await crew.ok("POST", "/api/chat/mode", {"slot": "main", "mode": "trust_reads"})
@@ -54,7 +94,9 @@ async def test_an_error_keeps_its_kind_beside_the_request_that_it_quotes(crew, s
 
 async def test_a_long_log_line_is_passed_over_and_a_long_result_still_ends_the_turn(crew, script):
     result = {"id": 3, "result": {"stopReason": "end_turn", "models": [BALLAST]}}  # After initialize and session/new.
-    script.then({"raw": f"{BALLAST}\n"}, "heard", {"raw": json.dumps(result) + "\n"}, {"hang": True})
+    script.then(
+        {"raw": f"{BALLAST}\n"}, "heard", {"raw": json.dumps(result).replace("[", "[1e999,") + "\n"}, {"hang": True}
+    )
     assert [row["content"] for row in await crew.chat("hi")] == ["hi", "heard"]
 
 

@@ -25,6 +25,8 @@ async def test_an_answer_with_several_lists_keeps_each_in_its_place(crew, script
     for text in texts:
         await crew.send(text)
     await crew.note("held")
-    chat = await crew.read()
+    answer = await crew.request("GET", "/api/chat/slots/main")
+    assert "Content-Length" not in answer.headers
+    chat = answer.json
     parts = [[each["content"] for each in chat[part]] for part in ("messages", "queue", "notes")]
     assert (parts, chat["running"]) == ([["first"], texts, ["held"]], True)

@@ -5,14 +5,9 @@ from typing import Any
 import msgspec
 
 from kirocrew.agents import acp
+from kirocrew.agents.call_limits import MAX_DIFF_CHARACTERS, MAX_DIFFS, MAX_INPUT, MAX_OUTPUT, MAX_TITLE
 from kirocrew.redaction import redact
 from kirocrew.text import clip
-
-MAX_TITLE = 2000
-MAX_OUTPUT = 20_000
-MAX_INPUT = 200_000
-MAX_DIFFS = 20
-MAX_DIFF_CHARACTERS = 2_000_000  # Of them all, so that no row is longer than the longest reply by much.
 
 
 def title(call: acp.ToolFields, keys: list[str]) -> str:
@@ -20,15 +15,13 @@ def title(call: acp.ToolFields, keys: list[str]) -> str:
 
 
 def details(call: acp.ToolFields, keys: list[str]) -> dict[str, Any]:
-    content = call.content or []
-    output = "\n".join(part.content.text for part in content if part.content and part.content.text)
     found = {
         "tool_call_id": call.tool_call_id[:200],
         "tool_kind": call.kind and call.kind[:40],
         "status": call.status and call.status[:40],
         "input": _safe_input(call.raw_input, keys),
-        "output": _safe(output, MAX_OUTPUT, keys),
-        "diffs": _diffs(content[:MAX_DIFFS], keys),
+        "output": _safe(call.output, MAX_OUTPUT, keys),
+        "diffs": _diffs((call.content or [])[:MAX_DIFFS], keys),
     }
     return {name: value for name, value in found.items() if value}
 

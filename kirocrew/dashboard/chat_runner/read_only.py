@@ -8,6 +8,7 @@ from kirocrew.agents import acp
 from kirocrew.home import Home
 
 MAX_NAMED = 200
+MAX_PATH = 4096
 
 
 def only_reads(call: acp.ToolFields, folder: Path, home: Home) -> bool:
@@ -15,10 +16,10 @@ def only_reads(call: acp.ToolFields, folder: Path, home: Home) -> bool:
     if call.kind not in ("read", "search"):
         return False
     named = [*_strings(call.raw_input), *(place.path for place in call.locations or ()), *(call.title or "").split()]
-    if len(named) > MAX_NAMED:
+    if len(named) > MAX_NAMED or len(call.title or "") > MAX_PATH:
         return False
     for text in [".", *named] if call.kind == "search" else named:
-        if len(text) > 4096 or "\0" in text:
+        if len(text) > MAX_PATH or "\0" in text:
             return False
         # A pattern reaches whatever is below its last plain folder.
         plain = text.strip("'\"`").removeprefix("file://").translate(str.maketrans("?[{", "***")).partition("*")

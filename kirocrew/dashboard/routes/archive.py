@@ -8,7 +8,7 @@ from typing import Annotated
 from aiohttp import hdrs, web
 from msgspec import Meta, Struct
 
-from kirocrew.agents.process import helper
+from kirocrew.agents.process import start_helper
 from kirocrew.archive import exported, retention
 from kirocrew.archive.importing import Imported, import_chat
 from kirocrew.dashboard.chat_api.validators import Request
@@ -49,10 +49,16 @@ async def export_chats(call: Call, query: ExportQuery) -> web.StreamResponse:
     headers = {hdrs.CONTENT_TYPE: kind, hdrs.CONTENT_DISPOSITION: f'attachment; filename="{name}"'}
     response = web.StreamResponse(headers=headers)
     with call.until_revoked(), contextlib.suppress(ConnectionError):
-        async with helper("kirocrew.archive.download", *arguments) as download:
+        download = await start_helper("kirocrew.archive.download", *arguments)
+        try:
             while piece := await download.stdout.read(2**20):
                 await response.prepare(call.request)
                 await response.write(piece)
+            failed = await download.wait()
+        finally:
+            last_words = await download.end()
+        if failed:
+            raise ChildProcessError(last_words)
     return response
 
 
