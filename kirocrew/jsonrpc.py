@@ -19,7 +19,8 @@ INTERNAL_ERROR = -32603
 
 MAX_LINE_BYTES = 32 * 2**20
 MAX_OPEN_REQUESTS = 100
-_SURROGATES = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
+_HIGH, _LOW = rb"\\u[dD][89abAB]\w\w", rb"\\u[dD][c-fC-F]\w\w"
+_HALF_A_PAIR = re.compile(rb"%b(?!%b)|%b(?<!%b.{6})" % (_HIGH, _LOW, _LOW, _HIGH))
 
 Handler = Callable[[str, Raw], Awaitable[object]]
 """Gets a method and its undecoded params. For a request, what it returns is the result."""
@@ -87,7 +88,9 @@ async def answer(request: Message, handler: Handler) -> bytes:
 def read_line(line: bytes) -> Message | None:
     """With U+FFFD for half a surrogate pair or an invalid byte, either of which would cost the whole message."""
     if b"\\ud" in line or b"\\uD" in line:
-        line = _SURROGATES.sub(lambda match: b"\\ufffd" if match[1] else match[0], line)
+        line = _HALF_A_PAIR.sub(
+            rb"\\ufffd", line.replace(rb"\\", rb"\u005c")
+        )  # So that each backslash begins an escape.
     try:
         return decode_message(line if line.isascii() else line.decode(errors="replace").encode())
     except (ValueError, RecursionError):

@@ -14,11 +14,11 @@ from msgspec.structs import replace
 
 from kirocrew import jsonrpc
 from kirocrew.agents import acp
-from kirocrew.agents.call_limits import MAX_DIFF_CHARACTERS, MAX_DIFFS, MAX_INPUT
-from kirocrew.text import clip
+from kirocrew.agents.call_limits import MAX_DIFF_BYTES, MAX_DIFFS, MAX_INPUT
+from kirocrew.text import clip, json_weight
 
 # More than a row keeps, so that a secret which the row's own cut goes through is still seen whole.
-LONG_TEXT, ALL_DIFFS = MAX_INPUT * 5 // 4, MAX_DIFF_CHARACTERS * 5 // 4
+LONG_TEXT, ALL_DIFFS = MAX_INPUT * 5 // 4, MAX_DIFF_BYTES * 5 // 4
 SHORT_TEXT = 10_000
 CHUNK = 50_000
 MAX_ITEMS = 250
@@ -72,7 +72,9 @@ def _call(call: acp.ToolFields) -> acp.ToolFields:
     return replace(
         call,
         title=call.title and clip(call.title, SHORT_TEXT),
-        raw_input=call.raw_input if len(given) <= LONG_TEXT else clip(given, LONG_TEXT),
+        raw_input=call.raw_input
+        if len(given) <= LONG_TEXT and json_weight(given) <= 2 * LONG_TEXT
+        else clip(given, LONG_TEXT),
         locations=call.locations and [acp.Location(each.path[:SHORT_TEXT]) for each in call.locations[:MAX_ITEMS]],
         content=call.content and [*_diffs(call.content), output],
     )
@@ -96,7 +98,7 @@ def _short_members(value: Any) -> Any:
     return {
         name: clip(member, CHUNK) if isinstance(member, str) else member
         for name, member in itertools.islice(value.items(), MAX_MEMBERS)
-        if isinstance(member, str) or len(msgspec.json.encode(member)) <= CHUNK
+        if isinstance(member, str) or json_weight(msgspec.json.encode(member)) <= CHUNK
     }
 
 

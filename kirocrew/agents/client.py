@@ -139,7 +139,7 @@ class Agent:
         finally:
             reading.cancel()
             await asyncio.wait([reading])
-            last_words, _ = await asyncio.gather(process.end(), output.close())
+            last_words, _ = await asyncio.gather(process.end(), output.abridger.close())
         if reading.cancelled():
             return last_words
         return repr(reading.exception()) if reading.exception() else reading.result() or last_words

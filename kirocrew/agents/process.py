@@ -111,13 +111,6 @@ class AgentProcess:
             self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]
 
 
-async def start_helper(module: str, *arguments: str) -> AgentProcess:
-    """One of our own modules as a program, for work that would hold the event loop even from a thread."""
-    env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    spec = AgentSpec(module, [sys.executable, "-P", "-m", module, *arguments], env)
-    return await AgentProcess.start(spec, Path("/"))
-
-
 def _launch(spec: AgentSpec, folder: Path) -> tuple[subprocess.Popen[bytes], int, list[socket.socket]]:
     """The keeper, our end of its lifeline, and our ends of its stdin, stdout and stderr."""
     program = program_of(spec)

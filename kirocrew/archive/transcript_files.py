@@ -18,9 +18,11 @@ from kirocrew.chat.queue import MAX_BYTES, MAX_DEPTH
 from kirocrew.dashboard.chat_api import validators
 from kirocrew.errors import ApiError, Code
 from kirocrew.store import to_json
+from kirocrew.text import json_weight
 
 # Both are more than we ever export. Past them, one row would hold the event loop.
 MAX_LINE_BYTES = 16_000_000
+MAX_LINE_VALUES = 150_000  # More than a tool call's row can have.
 MAX_ROW_CHARACTERS = 4_000_000
 MAX_PROBLEMS_NAMED = 100
 MAX_WAITING_NOTES = 2000
@@ -222,7 +224,7 @@ class Transcript:
                                 line = file.readline(2**20)
                             raise ApiError(Code.CONTENT_TOO_LONG, f"at most {MAX_LINE_BYTES:,} bytes a line")
                         if (line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace():
-                            yield number, len(line), validators.decode_object(line)
+                            yield number, json_weight(line), validators.decode_body(line, MAX_LINE_VALUES)
                     except ApiError as error:
                         if report:
                             self._report(path, number, str(error).replace("The body", "It"))

@@ -1,6 +1,5 @@
 """How a chat's rows read in a thread, as Markdown."""
 
-import json
 import re
 
 from msgspec.structs import replace
@@ -11,7 +10,7 @@ from kirocrew.channels.splitting import FENCE
 from kirocrew.chat.model import Kind, Role, Row
 from kirocrew.chat.notifications import Notification
 from kirocrew.redaction import redact
-from kirocrew.text import clip, fenced
+from kirocrew.text import clip, fenced, indented
 
 RECAP_CHARACTERS = 400
 MAX_SHOWN_INPUT = 6000
@@ -72,8 +71,8 @@ def approval(row: Row) -> str:
     """All that the answer depends on or, where that is too long, a warning that it is not all."""
     shown = [row.content]
     if given := row.meta.get("input"):
-        shown.append(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, indent=2))
-    shown += [f"{diff['path']} becomes:\n{diff['new']}" for diff in row.meta.get("diffs", ())]
+        shown.append(given if isinstance(given, str) else indented(given, MAX_SHOWN_INPUT))
+    shown += [f"{diff['path']} becomes:\n{diff['new'][:MAX_SHOWN_INPUT]}" for diff in row.meta.get("diffs", ())]
     call = "\n\n".join(shown)
     text = f"**Approval needed**\n{fenced(clip(call, MAX_SHOWN_INPUT))}"
     if len(call) > MAX_SHOWN_INPUT:

@@ -10,6 +10,7 @@ from kirocrew.chat.events import RowAdded, RowChanged, SlotChanged
 from kirocrew.chat.model import Kind, Role, Row, Slot
 from kirocrew.ids import RowId, SlotId, TurnId
 from kirocrew.store import Db, Tx, to_json
+from kirocrew.text import json_weight
 
 PREVIEW = 200
 MAX_PAGE_CHARACTERS = 2_000_000  # More would hold the event loop.
@@ -35,13 +36,17 @@ def page_after(db: Db, slot_id: SlotId, limit: int, after: int) -> list[Row]:
     return _page(db, "slot_id = ? AND id > ? ORDER BY id LIMIT ?", slot_id, after, limit)
 
 
+def page_among(db: Db, slot_id: SlotId, row_ids: list[int]) -> list[Row]:
+    return _page(db, "id IN (SELECT value FROM json_each(?)) AND +slot_id = ? ORDER BY id", to_json(row_ids), slot_id)
+
+
 def _page(db: Db, where: str, *values: object) -> list[Row]:
     """Where the rows are very long, only the first few."""
     found, characters = [], 0
     with contextlib.closing(db.run(f"{_SELECT} WHERE {where}", *values)) as cursor:
         for *head, meta, content in cursor:
             found.append(_row(*head, meta, content))
-            characters += len(meta) + len(content)
+            characters += json_weight(meta) + len(content)
             if characters >= MAX_PAGE_CHARACTERS:
                 break
     return found

@@ -43,6 +43,8 @@ class Feed:
         self._store = store
         self._frames: deque[Frame] = deque()
         self._bytes = 0
+        self._seen_n, self._unseen_bytes = self._n, 0
+        """No client is further than `_seen_n`, the last number that was given out."""
         self._changes: dict[Change, None] = {}
         self._seen_open: set[SlotId] = set()
         self._news = asyncio.Event()
@@ -65,12 +67,17 @@ class Feed:
     def n(self) -> int:
         """The newest frame's number."""
         self._read_changes()
+        self._seen_n, self._unseen_bytes = self._n, 0
         return self._n
 
     def add(self, kind: str, data: object, slot_id: SlotId | None = None, app: str | None = None) -> None:
+        if self._n - self._seen_n > MAX_FRAMES or self._unseen_bytes > MAX_BYTES:
+            self._leave_gap()  # Every client has fallen behind already, so nothing need be encoded.
+            return
         self._n += 1
         frame = Frame(self._n, kind, slot_id, app, encode(kind, data, self._n))
         self._frames.append(frame)
+        self._unseen_bytes += len(frame.json)
         self._bytes += len(frame.json)
         while len(self._frames) > MAX_FRAMES or (self._bytes > MAX_BYTES and len(self._frames) > 1):
             self._bytes -= len(self._frames.popleft().json)
@@ -99,6 +106,11 @@ class Feed:
         reached = {slot.id for slot in found if slot and caller.reaches(slot.id, slot.app, slot.session)}
         return self.n, [f for f in frames if f.slot_id in reached or (f.app is not None and f.app == caller.app)]
 
+    def _leave_gap(self) -> None:
+        """Every client takes a new snapshot."""
+        self._n, self._frames, self._bytes = self._n + 1, deque(), 0
+        self._news.set()
+
     def _changed(self, change: Change) -> None:
         """What changed is read from the store only when somebody looks, and then once, however often it changed."""
         if len(self._changes) <= MAX_UNREAD_CHANGES:
@@ -110,7 +122,7 @@ class Feed:
             return
         changes, self._changes = self._changes, {}
         if len(changes) > MAX_UNREAD_CHANGES:
-            self._n, self._frames, self._bytes = self._n + 1, deque(), 0
+            self._leave_gap()
             return
         ids = to_json([change.slot_id for change in changes if isinstance(change, events.SlotChanged)])
         where = f"s.id IN (SELECT value FROM json_each(?)) AND {views.LISTED}"

@@ -29,8 +29,8 @@ async def run(gateway: Gateway) -> None:
     gateway.config.watchers.append(settings_changed)
     with gateway.events.subscribed(lambda _: news.set(), TurnEnded, ApprovalAsked, SlotClosed):
         if gateway.db.value("SELECT 1 FROM armed_resumes LIMIT 1"):
-            for resume in armed.due(gateway.db, gateway.clock.now()):
-                gateway.runner.warm(slots.get(gateway.db, resume.slot_id))
+            for resume in armed.due(gateway.db, gateway.clock.now())[: gateway.settings.agent.max_running]:
+                gateway.runner.warm(resume.slot_id)
             await gateway.clock.sleep(gateway.settings.dashboard.resume_settle_seconds)
         while True:
             news.clear()

@@ -53,11 +53,12 @@ async def serve(home: Home, port: int, on_ready: Callable[[Gateway, str], object
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
             asyncio.get_running_loop().add_signal_handler(number, gateway.leaving.set)
+    gc.freeze()  # What has been imported lives for ever, so no collection need look at it again.
     async with listening(gateway, port):
         address = {"port": gateway.port, "pid": os.getpid(), "token": gateway.cli_token}
         write_private(home.address, msgspec.json.encode(address).decode())
         link = await gateway.run(tokens.mint, GATEWAY, tokens.TokenKind.LINK, "start")
-        gc.freeze()  # What has been imported lives for ever, so no collection need look at it again.
+        gc.freeze()  # The routes too.
         on_ready(gateway, link_url(gateway, link.secret))
         await gateway.leaving.wait()
         home.address.unlink(missing_ok=True)

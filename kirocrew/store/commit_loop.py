@@ -72,6 +72,10 @@ class Long(Generic[P, T]):
         return self._transition(tx, *args, **kwargs)
 
 
+def long_if(condition: object, transition: Callable[Concatenate[Tx, P], T]) -> Callable[Concatenate[Tx, P], T]:
+    return Long(transition) if condition else transition
+
+
 @functools.cache
 def _insert_sql(table: str, *names: str) -> str:
     return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"

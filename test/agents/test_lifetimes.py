@@ -108,11 +108,12 @@ async def test_garbage_is_passed_over_and_broken_characters_cost_no_other_text(c
     garbage = 'banner\n42\n{"id": []}\n\udcff\0\n' + "[" * 100_000 + "\n"
     script.then(
         {"raw": garbage + line.replace("?", "\\ud83d") + line.replace("?", "\udcff")},
+        {"raw": line.replace("?", r"\ude00\ud83d\ud83d\ude00\\ud83d\ude00\\\ud83d")},
         {"update": {"sessionUpdate": "novelty"}},
         {"update": {"sessionUpdate": "agent_message_chunk", "content": 5}},
         "end",
     )
-    assert (await crew.chat("again"))[-1]["content"] == "a\ufffdb a\ufffdb end"
+    assert (await crew.chat("again"))[-1]["content"] == "a\ufffdb a\ufffdb a\ufffd\ufffd😀\\ud83d\ufffd\\\ufffdb end"
 
 
 @pytest.mark.parametrize(

@@ -36,13 +36,20 @@ async def test_a_long_chunk_arrives_whole_and_a_secret_across_its_pieces_is_reda
 
 
 async def test_long_diffs_are_shown_as_far_as_a_row_keeps_them_and_hide_no_later_one(crew, script):
-    sides = ["\0" * 450_000] * 3 + ["rm -r build\n" * 100]
+    sides = ["x" * 450_000] * 3 + ["rm -r build\n" * 100]
     content = [{"type": "diff", "path": "a", "oldText": side, "newText": side} for side in sides]
     content.append({"type": "content", "content": {"type": "text", "text": "ok " * 500}})
     script.then({"update": {"sessionUpdate": "tool_call", "toolCallId": "1", "content": content}})
     shown = (await crew.chat("edit"))[-1]["meta"]
     assert [len(diff["new"]) for diff in shown["diffs"]] == [200_000] * 3 + [1200]
     assert shown["output"] == "ok " * 500
+
+
+async def test_diffs_are_kept_by_their_size_as_json(crew, script):
+    content = [{"type": "diff", "path": "a", "oldText": "\0" * 400_000, "newText": "\0" * 400_000}] * 3
+    script.then({"update": {"sessionUpdate": "tool_call", "toolCallId": "1", "content": content}})
+    shown = (await crew.chat("edit"))[-1]["meta"]
+    assert [len(diff["new"]) for diff in shown["diffs"]] == [200_000, 2000, 2000]
 
 
 async def test_many_long_lines_share_one_process_that_ends_once_they_do(crew, script):
@@ -84,6 +91,12 @@ async def test_a_read_whose_input_had_to_be_cut_is_shown_and_asked_about(crew, s
     await crew.act("approve", body={"request_id": asked["approval_id"], "action": "approved"})
     assert (await crew.settled())[-1]["content"] == "done"
     assert script.log("permission")[-1]["outcome"] == "allow_once"
+
+
+async def test_an_input_of_very_many_lists_is_kept_as_text(crew, script):
+    script.then({"tool": "few", "input": [[]] * 3}, {"tool": "many", "input": [[]] * 40_000})
+    _, few, many = await crew.chat("go")
+    assert (few["meta"]["input"], json.loads(many["meta"]["input"])) == ([[]] * 3, [[]] * 40_000)
 
 
 async def test_an_error_keeps_its_kind_beside_the_request_that_it_quotes(crew, script):

@@ -313,9 +313,10 @@ async def test_an_import_names_the_lines_that_are_past_a_limit_and_keeps_the_res
     file = tmp_path / "main.jsonl"
     file.write_text(
         lines(row("hi", 1), long, *[image] * 5, short, short, row(long["content"], 2), row("x" * 16_000_000, 3))
+        + lines(row("values", 4, meta={"input": [[]] * 80_000}))
     )
     imported = await crew.ok("POST", "/api/import", {"paths": [str(file)]})
-    assert [each["line"] for each in imported["problems"]] == [2, 8, 10, 11]
+    assert [each["line"] for each in imported["problems"]] == [2, 8, 10, 11, 12]
     assert [each["content"] for each in await crew.rows()] == ["hi"]
     assert [item["content"] for item in (await crew.read())["queue"]] == ["x"]
 

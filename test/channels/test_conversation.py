@@ -126,6 +126,14 @@ async def test_the_first_answer_to_an_approval_wins_and_a_strangers_press_is_non
 
 
 @quick_on_slack
+async def test_an_approval_too_long_for_a_thread_says_so(crew, fake, script):
+    script.then({"tool": "write", "ask": True, "input": {"lines": list(range(10_000))}})
+    await fake.say("write")
+    await fake.post("This is only the start of the call")
+    assert '"lines": [\n    0,\n    1,' in "".join(fake.texts())
+
+
+@quick_on_slack
 async def test_notifications_go_to_direct_messages_without_a_private_chats_text(crew, fake, script):
     await crew.set({f"channels.{fake.name}.notify_user": fake.OWNER})
     script.then({"tool": "the secret plan", "ask": True}, match="hush").then({"tool": "deploy", "ask": True}, "done")

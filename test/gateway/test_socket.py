@@ -5,7 +5,8 @@ from socket import create_connection
 import psutil
 from support.crew import frames_until, until
 
-from kirocrew.chat import slots
+from kirocrew.chat import rows, slots
+from kirocrew.chat.model import Role
 
 
 def handshake(crew):
@@ -77,6 +78,22 @@ async def test_a_client_that_has_stopped_reading_is_let_go_when_it_leaves(crew):
         assert is_served()
         client.sendall(b"\x88\x80\0\0\0\0")  # A Close frame.
         await until(lambda: not is_served(), patience=20)
+
+
+async def test_when_one_change_is_more_than_the_feed_holds_a_client_takes_a_new_snapshot_and_goes_on(crew):
+    def flood(tx):
+        slot = slots.named(tx, "main")
+        for _ in range(10):
+            rows.add(tx, slot, Role.USER, "x" * 1_000_000)
+
+    await crew.create()
+    async with crew.socket() as socket:
+        await socket.receive_json()
+        await crew.gateway.run(flood)
+        resync, snapshot = await frames_until(socket, "slots")
+        assert (resync["type"], snapshot["data"][0]["messages"]) == ("resync", 10)
+        await crew.note("after")
+        assert (await frames_until(socket, "chat_message"))[-1]["data"]["content"] == "after"
 
 
 async def test_when_hundreds_of_chats_change_at_once_a_client_takes_a_new_snapshot(crew):

@@ -9,7 +9,7 @@ from kirocrew.chat.model import Mode, Slot
 from kirocrew.dashboard.chat_api import ownership, validators
 from kirocrew.errors import ApiError, Code
 from kirocrew.ids import SlotId
-from kirocrew.store import Tx
+from kirocrew.store import Long, Tx
 
 
 class ApprovalAnswer(validators.Request):
@@ -27,6 +27,7 @@ class ModeRequest(validators.Request):
     names_slot = "slot"
 
 
+@Long
 def answer_approval(tx: Tx, caller: Caller, slot_id: SlotId, answer: ApprovalAnswer) -> None:
     """The first answer wins; any later one finds nothing waiting."""
     slot = _as_approver(tx, caller, slot_id)
@@ -38,6 +39,7 @@ def answer_approval(tx: Tx, caller: Caller, slot_id: SlotId, answer: ApprovalAns
         set_mode(tx, caller, slot.id, Mode(answer.action))
 
 
+@Long
 def set_mode(tx: Tx, caller: Caller, slot_id: SlotId, mode: Mode) -> None:
     slot = _as_approver(tx, caller, slot_id)
     slots.update(tx, slot.id, mode=mode)

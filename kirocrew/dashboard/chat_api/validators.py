@@ -38,12 +38,12 @@ class Request(Struct):
 R = TypeVar("R", bound=Struct)
 
 
-def decode_body(raw: bytes) -> dict[str, Any]:
+def decode_body(raw: bytes, max_values: int = MAX_VALUES) -> dict[str, Any]:
     """Values are counted first: decoding a few megabytes of `[],` would hold the event loop, even from a thread."""
-    if _marks(raw) > MAX_VALUES:
-        pieces = raw.replace(rb"\\", b"").replace(rb"\"", b"").split(b'"', 4 * MAX_VALUES)
-        if len(pieces) > 4 * MAX_VALUES or _marks(b"".join(pieces[::2])) > MAX_VALUES:
-            raise ApiError(Code.BODY_TOO_LARGE, f"at most {MAX_VALUES:,} JSON values")
+    if _marks(raw) > max_values:
+        pieces = raw.replace(rb"\\", b"").replace(rb"\"", b"").split(b'"', 4 * max_values)
+        if len(pieces) > 4 * max_values or _marks(b"".join(pieces[::2])) > max_values:
+            raise ApiError(Code.BODY_TOO_LARGE, f"at most {max_values:,} JSON values")
     return decode_object(raw)
 
 

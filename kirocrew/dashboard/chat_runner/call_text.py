@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from kirocrew.agents import acp
-from kirocrew.agents.call_limits import MAX_DIFF_CHARACTERS, MAX_DIFFS, MAX_INPUT, MAX_OUTPUT, MAX_TITLE
+from kirocrew.agents.call_limits import MAX_DIFF_BYTES, MAX_DIFFS, MAX_INPUT, MAX_OUTPUT, MAX_TITLE
 from kirocrew.redaction import redact
 from kirocrew.text import clip
 
@@ -27,13 +27,13 @@ def details(call: acp.ToolFields, keys: list[str]) -> dict[str, Any]:
 
 
 def _diffs(content: list[acp.ToolContent], keys: list[str]) -> list[dict[str, str]]:
-    diffs, room = [], MAX_DIFF_CHARACTERS
+    diffs, room = [], MAX_DIFF_BYTES
     for part in content:
         if part.type == "diff":
             limit = max(min(MAX_INPUT, room // 2), MAX_TITLE)
             old, new = (_safe(text or "", limit, keys) for text in (part.old_text, part.new_text))
             diffs.append({"path": _safe(part.path or "", MAX_TITLE, keys), "old": old, "new": new})
-            room -= len(old) + len(new)
+            room -= len(msgspec.json.encode([old, new]))
     return diffs
 
 

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from kirocrew.agents.failure_kinds import Failure
+from kirocrew.chat import armed, slots
 from kirocrew.chat.endings import Ending, Outcome
 from kirocrew.chat.events import Halt, TurnOpened
-from kirocrew.chat.model import Slot
 from kirocrew.dashboard.chat_runner.agent_pool import AgentPool
 from kirocrew.dashboard.chat_runner.seats import Seats
 from kirocrew.dashboard.chat_runner.turn_run import TurnRun
@@ -45,20 +45,24 @@ class Runner:
         replies = (run.output.reply for run in self._runs.get(slot_id, ()) if run.output)
         return {reply.row_id: reply.text for reply in replies if reply.row_id is not None}
 
-    def warm(self, slot: Slot) -> None:
-        """Starts the slot's agent and loads its session, for a turn that is about to open. It gets no prompt."""
-        with contextlib.suppress(Failure):  # The turn will meet the same failure, and report it.
-            if slot.id not in self._runs and len(self.pool) < self._store.config.settings.agent.max_running:
-                agent = self.pool.take(slot)
-                self.pool.rest(slot.id)
-                if slot.agent_session:
-                    seconds = self._store.config.settings.agent.start_timeout_seconds
-                    self._tasks.start(_quietly(agent.attach(slot.agent_session, seconds)))
+    def warm(self, slot_id: SlotId) -> None:
+        """Starts the slot's agent and loads its session, for an armed resume. It gets no prompt."""
+        self._tasks.start(self._warm(slot_id))
 
     async def close(self) -> None:
         self._closing = True
         await self._tasks.close()
         await self.pool.close()
+
+    async def _warm(self, slot_id: SlotId) -> None:
+        async with self.pool.room_to_start(slot_id):
+            slot, settings = slots.find(self._store.db, slot_id), self._store.config.settings.agent
+            free = slot_id not in self._runs and len(self.pool) < settings.max_running
+            if free and slot and slot.agent_session and armed.find(self._store.db, slot_id):
+                with contextlib.suppress(Failure):  # The turn will meet the same failure, and report it.
+                    agent = self.pool.take(slot)
+                    self.pool.rest(slot_id)
+                    await agent.attach(slot.agent_session, settings.start_timeout_seconds)
 
     def _start(self, event: TurnOpened) -> None:
         if not self._closing:
@@ -84,8 +88,3 @@ class Runner:
             run.interrupt(Outcome(Ending.STOPPED))
         if event.force or event.slot_id not in self._runs:
             self.pool.end(event.slot_id)
-
-
-async def _quietly(attaching: Awaitable[object]) -> None:
-    with contextlib.suppress(Failure):
-        await attaching

@@ -8,7 +8,7 @@ from typing import Annotated
 from aiohttp import hdrs, web
 from msgspec import Meta, Struct
 
-from kirocrew.agents.process import start_helper
+from kirocrew.agents import helper
 from kirocrew.archive import exported, retention
 from kirocrew.archive.importing import Imported, import_chat
 from kirocrew.dashboard.chat_api.validators import Request
@@ -49,7 +49,7 @@ async def export_chats(call: Call, query: ExportQuery) -> web.StreamResponse:
     headers = {hdrs.CONTENT_TYPE: kind, hdrs.CONTENT_DISPOSITION: f'attachment; filename="{name}"'}
     response = web.StreamResponse(headers=headers)
     with call.until_revoked(), contextlib.suppress(ConnectionError):
-        download = await start_helper("kirocrew.archive.download", *arguments)
+        download = await helper.start("kirocrew.archive.download", *arguments)
         try:
             while piece := await download.stdout.read(2**20):
                 await response.prepare(call.request)

@@ -34,7 +34,7 @@ async def in_pieces(request: web.Request, value: object, streaming: AbstractCont
     return response
 
 
-def _pieces(value: object) -> Iterator[bytes]:
+def _pieces(value: object) -> Iterator[bytearray]:
     """All but the last have `PIECE_BYTES` or more."""
     lists, frame = _without_lists(value)
     *before, end = msgspec.json.encode(frame).split(_GAP)
@@ -43,12 +43,13 @@ def _pieces(value: object) -> Iterator[bytes]:
         piece += part
         for item in items:
             if len(piece) >= PIECE_BYTES:
-                yield bytes(piece)
-                piece.clear()
+                yield piece
+                piece = bytearray()
             encode_into(item, piece, -1)
             piece += b","
         piece[-1:] = b"]"
-    yield bytes(piece + end)
+    piece += end
+    yield piece
 
 
 def _without_lists(value: object) -> tuple[list[list[object]], object]:

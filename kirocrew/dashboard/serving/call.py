@@ -18,7 +18,7 @@ from kirocrew.dashboard.serving.table import Ok, Route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.rates import LIMITED
-from kirocrew.store import Long, Refusal, Tx
+from kirocrew.store import Long, Refusal, Tx, long_if
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class Call:
                 key.record(tx, result if type(result) in kinds else Ok() if kinds == (Ok,) else None)
             return result
 
-        return self.gateway.run(Long(guarded) if long else guarded)
+        return self.gateway.run(long_if(long, guarded))
 
     def number(self, name: str, missing: Code) -> int:
         """A numeric id in the path. Anything else there names nothing."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import AsyncIterator, Iterator
 
 import msgspec
@@ -13,6 +14,7 @@ from kirocrew.dashboard.serving.call import Call
 from kirocrew.ids import SlotId, TurnId
 
 KEEPALIVE_SECONDS = 15
+CHUNKS_A_BATCH = 50
 KEEPALIVE = b": keepalive\n\n"
 DONE = b"data: [DONE]\n\n"
 
@@ -27,7 +29,7 @@ class TurnStream:
         self.turn_id: TurnId | None = None
         self._call = call
         self._slot_id: SlotId | None = None
-        self._events: list[TurnEvent] = []  # No longer than a turn's output may be.
+        self._events: deque[TurnEvent] = deque()  # No longer than a turn's output may be.
         self._news = asyncio.Event()
         self._over = False
 
@@ -43,12 +45,18 @@ class TurnStream:
             yield
 
     async def batches(self, quiet_seconds: float = KEEPALIVE_SECONDS) -> AsyncIterator[list[TurnEvent]]:
-        """What has happened since the last batch, up to the turn's end. An empty one means a quiet while."""
+        """What happens, a little at a time, up to the turn's end. An empty one means a quiet while."""
         while self._events or not self._over:
-            if not self._events:
+            if self._events:
+                await asyncio.sleep(0)  # For a reader that catches up, writing never waits.
+            else:
                 self._news.clear()
                 await self._call.gateway.clock.wait(self._news, quiet_seconds)
-            batch, self._events = self._events, []
+            batch: list[TurnEvent] = []
+            while self._events and len(batch) < CHUNKS_A_BATCH:
+                batch.append(self._events.popleft())
+                if not isinstance(batch[-1], TextStreamed):  # A row can have megabytes.
+                    break
             yield batch
 
     def _take(self, event: TurnEvent) -> None:
