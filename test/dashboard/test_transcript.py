@@ -1,10 +1,14 @@
 import asyncio
+import functools
 import json
 import re
 
 import pytest
 from playwright.async_api import expect
 from support.crew import until
+
+from kirocrew.chat import rows, slots
+from kirocrew.chat.model import Role
 
 UNTRUSTED = """<img src=x onerror=alert(1)><script>alert(1)</script>
 
@@ -156,6 +160,22 @@ async def test_a_long_chat_pages_in_and_streaming_never_moves_its_reader(crew, p
     await expect(transcript(page).get_by_text("The newest")).to_be_in_viewport()
 
 
+async def test_after_hundreds_of_rows_at_once_the_page_shows_the_newest_and_goes_on(crew, page, visit):
+    def flood(tx):
+        for number in range(300):
+            rows.add(tx, slots.named(tx, "main"), Role.USER, f"row {number}")
+
+    await crew.create()
+    await visit("/chat/main")
+    await crew.note("before")
+    await expect(page.locator(".row").last).to_contain_text("before")
+    await crew.gateway.run(flood)
+    await expect(page.locator(".row").last).to_contain_text("row 299")
+    assert await page.locator(".row").count() < 200
+    await crew.note("after")
+    await expect(page.locator(".row").last).to_contain_text("after")
+
+
 async def test_a_link_lands_on_its_row_and_reading_on_reaches_the_live_end(crew, page, visit):
     mids = await leave_notes(crew, 90)
     await visit(f"/chat/main?at={mids[10]}")
@@ -182,6 +202,15 @@ async def test_a_line_marks_what_is_new_and_looking_marks_it_read(crew, page, vi
         return not (await crew.summary())["unread"]
 
     await until(is_read)
+
+
+async def test_an_input_is_indented_unless_that_would_multiply_its_length(crew, script):
+    deep = functools.reduce(lambda inner, _: [inner], range(50), [1, 2])
+    script.then({"tool": "call", "input": {"flat": [3, 4], "deep": deep}, "ask": True})
+    await crew.send("go")
+    await crew.reaches("needs_approval")
+    page = (await crew.request("GET", "/chat/main")).body.decode()
+    assert ("[\n  3,\n  4\n]" in page, json.dumps(deep) in page) == (True, True)
 
 
 async def test_a_reply_too_long_to_parse_is_shown_whole_as_inert_text(crew, script):

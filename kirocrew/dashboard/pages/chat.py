@@ -74,7 +74,7 @@ async def more_rows(call: Call, query: Edge) -> web.Response:
 @route("GET", "/fragments/chats/{id}/calls/{mid}", OWNER)
 async def tool_call(call: Call) -> web.Response:
     """What a folded tool call holds."""
-    found = entries.by_id(call.gateway, _by_id(call).id, {call.number("mid", Code.NOT_FOUND)})
+    found = entries.by_id(call.gateway, _by_id(call).id, [call.number("mid", Code.NOT_FOUND)])
     if not found:
         raise ApiError(Code.NOT_FOUND)
     return await fragment(call, "chat/call.html", row=found[0])

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from aiohttp import hdrs, web
 
 from kirocrew import heap
+from kirocrew.dashboard.pages.highlighting import Highlighter
+from kirocrew.dashboard.serving.call import Call
 
 if TYPE_CHECKING:
     from kirocrew.dashboard.pages.rendering.markdown import Blocks
@@ -35,9 +37,9 @@ def page_headers(styles: str = "'self'") -> dict[str, str]:
     }
 
 
-async def draw(request: web.Request, template: str, /, **context: Any) -> str:
+async def draw(call: Call, template: str, /, **context: Any) -> str:
     """In the language and the theme of the request's browser."""
-    cookies = request.cookies
+    request, cookies = call.request, call.request.cookies
     shared = {
         "path": request.path,
         "theme": cookies.get(THEME_COOKIE, ""),
@@ -49,18 +51,19 @@ async def draw(request: web.Request, template: str, /, **context: Any) -> str:
 
         return templates.draw(_locale(request), template, shared | context)
 
-    return await _run(in_thread)
+    return await call.gateway.part(Highlighter).colour(await _run(in_thread))
 
 
-async def draw_growing(request: web.Request, text: str) -> "Blocks":
+async def draw_growing(call: Call, text: str) -> "Blocks":
     """Markdown that is still being written."""
 
     def in_thread() -> "Blocks":
         from kirocrew.dashboard.pages.rendering import markdown, templates
 
-        return markdown.render_growing(text, templates.code_block(_locale(request)))
+        return markdown.render_growing(text, templates.code_block(_locale(call.request)))
 
-    return await _run(in_thread)
+    blocks, colour = await _run(in_thread), call.gateway.part(Highlighter).colour
+    return blocks._replace(settled=await colour(blocks.settled), open=await colour(blocks.open))
 
 
 async def _run(drawing: Callable[[], T]) -> T:

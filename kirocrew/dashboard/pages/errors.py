@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from aiohttp import web
 
 from kirocrew.dashboard.pages.drawing import draw, page_headers
+from kirocrew.dashboard.serving.call import Call
 from kirocrew.errors import ApiError
 from kirocrew.gateway import Gateway
 
@@ -15,6 +16,6 @@ def error_page(gateway: Gateway, request: web.Request, error: ApiError) -> web.R
     nonce = secrets.token_urlsafe()
 
     async def body() -> AsyncIterator[bytes]:
-        yield (await draw(request, "error.html", error=error, nonce=nonce)).encode()
+        yield (await draw(Call(gateway, request), "error.html", error=error, nonce=nonce)).encode()
 
     return web.Response(body=body(), status=error.code.status, headers=page_headers(f"'nonce-{nonce}'"))

@@ -11,6 +11,7 @@ from kirocrew.chat import notifications, rows
 from kirocrew.dashboard import feed
 from kirocrew.dashboard.pages import assets
 from kirocrew.dashboard.pages.transcript.follower import TRANSCRIPT_FRAMES, Follower
+from kirocrew.dashboard.serving.answers import PIECE_BYTES
 from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.dashboard.serving.websocket import Send, serve_socket
@@ -65,7 +66,10 @@ class _Stream:
         await self._write(frame.json for frame in frames if frame.type not in TRANSCRIPT_FRAMES)
 
     async def _send(self, kind: str, data: object) -> None:
-        await self._write([feed.encode(kind, data, self._n)])
+        frame = feed.encode(kind, data, self._n)
+        if len(frame) > PIECE_BYTES:
+            await asyncio.sleep(0)  # Encoding it was enough for one pass of the event loop.
+        await self._write([frame])
 
 
 @route("GET", "/live", OWNER)

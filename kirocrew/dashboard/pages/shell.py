@@ -32,7 +32,7 @@ async def render(call: Call, template: str, /, **context: Any) -> web.Response:
 
 async def fragment(call: Call, template: str, /, **context: Any) -> web.Response:
     """A part of a page, without the layout."""
-    response = web.Response(body=(await draw(call.request, template, **context)).encode(), headers=page_headers())
+    response = web.Response(body=(await draw(call, template, **context)).encode(), headers=page_headers())
     response.enable_compression()
     return response
 

@@ -4,16 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import pygments
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.rules_core import linkify
 from markdown_it.token import Token
 from markdown_it.utils import EnvType, OptionsDict
 from markupsafe import Markup, escape
-from pygments.formatters import HtmlFormatter
-from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
+
+from kirocrew.dashboard.pages.highlighting import MARK
 
 MAX_PARSED = 600_000  # More than a model writes at once. Collecting the tokens of more would hold the event loop.
 MAX_SCANNED = 50_000
@@ -38,7 +36,7 @@ class Blocks(NamedTuple):
 class _Renderer(RendererHTML):
     def fence(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
         language = next(iter(tokens[idx].info.split()), "")[:30]
-        return str(env["code_block"](language, _highlight(tokens[idx].content, language)))
+        return str(env["code_block"](language, _marked(tokens[idx].content, language)))
 
     code_block = fence
 
@@ -119,12 +117,7 @@ def _link(address: str) -> str:
     return f'<a title="{escape(address)}">'
 
 
-def _highlight(code: str, language: str) -> Markup:
-    if len(code) > MAX_HIGHLIGHTED or max(map(len, code.split("\n"))) > MAX_HIGHLIGHTED_LINE:
+def _marked(code: str, language: str) -> Markup:
+    if not language or len(code) > MAX_HIGHLIGHTED or max(map(len, code.split("\n"))) > MAX_HIGHLIGHTED_LINE:
         return escape(code)
-    try:
-        lexer = get_lexer_by_name(language, stripnl=False, ensurenl=False)
-    except ClassNotFound:
-        return escape(code)
-    html = pygments.highlight(code, lexer, HtmlFormatter(nowrap=True))
-    return Markup(html if code.endswith("\n") else html.removesuffix("\n"))
+    return Markup(f"{MARK}{escape(language)}\n{escape(code)}{MARK}")

@@ -7,9 +7,16 @@ import shlex
 import unicodedata
 from collections.abc import Iterator
 
+from kirocrew.text import indented
+
+MAX_GROWTH = 8  # By indentation.
+
 
 def as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+    if isinstance(value, str):
+        return value
+    limit = MAX_GROWTH * len(compact := json.dumps(value, ensure_ascii=False))
+    return text if len(text := indented(value, limit)) <= limit else compact
 
 
 def as_command(value: object) -> str:

@@ -113,9 +113,9 @@ def around(gateway: Gateway, slot_id: SlotId, row_id: int) -> Window:
     return Window(above.entries + below.entries, above.previous, below.newer)
 
 
-def by_id(gateway: Gateway, slot_id: SlotId, row_ids: set[int]) -> list[Entry]:
-    where = "id IN (SELECT value FROM json_each(?)) AND +slot_id = ? ORDER BY id"
-    return _entries(gateway, slot_id, rows.select(gateway.db, where, str(list(row_ids)), slot_id))
+def by_id(gateway: Gateway, slot_id: SlotId, row_ids: list[int]) -> list[Entry]:
+    """The first few of those rows."""
+    return _entries(gateway, slot_id, rows.page_among(gateway.db, slot_id, row_ids[:WINDOW_ROWS]))
 
 
 def with_partner(db: Db, slot_id: SlotId, row_id: int) -> set[int]:

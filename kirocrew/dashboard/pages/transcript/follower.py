@@ -18,6 +18,8 @@ from kirocrew.ids import RowId, SlotId
 
 Send = Callable[[str, object], Awaitable[None]]
 
+MAX_CHANGED_ROWS = 200  # Past this, the newest are drawn, and the page fetches the rest if it is scrolled to them.
+
 _TEXT_FRAMES = frozenset({"chat_chunk", "chat_thought"})
 _ROW_FRAMES = frozenset({"chat_message", "chat_row"})
 TRANSCRIPT_FRAMES = _TEXT_FRAMES | _ROW_FRAMES | {"tool_call"}
@@ -25,12 +27,13 @@ TRANSCRIPT_FRAMES = _TEXT_FRAMES | _ROW_FRAMES | {"tool_call"}
 
 class Follower:
     def __init__(self, call: Call, slot_id: SlotId, send: Send) -> None:
-        self._gateway, self._request, self._slot_id, self._send = call.gateway, call.request, slot_id, send
+        self._gateway, self._call, self._slot_id, self._send = call.gateway, call, slot_id, send
         self._growing: GrowingRow | None = None
 
     async def start_over(self) -> None:
         """For a page that has missed frames."""
         self._growing = None
+        await self._gateway.reading.go_through()  # Pages that fell behind together come here together.
         if await self._still_open():
             window = entries.before(self._gateway, self._slot_id)
             await self._send_rows(window.entries, previous=window.previous)
@@ -40,11 +43,14 @@ class Follower:
         ours = [frame for frame in frames if frame.slot_id == self._slot_id]
         if not ours or not await self._still_open():
             return
+        if sum(frame.type in _ROW_FRAMES for frame in ours) > MAX_CHANGED_ROWS:
+            await self.start_over()
+            return
         changed = sorted(self._take_in(ours))
-        for start in range(0, len(changed), entries.WINDOW_ROWS):
-            some = set(changed[start : start + entries.WINDOW_ROWS])
-            await self._send_rows(entries.by_id(self._gateway, self._slot_id, some))
-        if self._growing and (news := await self._growing.news(self._request)):
+        while changed and (found := entries.by_id(self._gateway, self._slot_id, changed)):
+            await self._send_rows(found)
+            changed = [row_id for row_id in changed if row_id > found[-1].id]
+        if self._growing and (news := await self._growing.news(self._call)):
             await self._send("stream", news)
         if any(frame.type not in TRANSCRIPT_FRAMES for frame in ours):
             await self._send_state()
@@ -82,11 +88,11 @@ class Follower:
 
     async def _send_rows(self, found: list[entries.Entry], **more: int) -> None:
         if slot := slots.find(self._gateway.db, self._slot_id):
-            html = await draw(self._request, "chat/rows.html", entries=found, chat_id=slot.id, key=slot.name)
+            html = await draw(self._call, "chat/rows.html", entries=found, chat_id=slot.id, key=slot.name)
             await self._send("rows", {"html": html, **more})
 
     async def _send_state(self) -> None:
         if await self._still_open():
             shown = state.read(self._gateway, self._slot_id)
-            html = await draw(self._request, "chat/state.html", **shown)
+            html = await draw(self._call, "chat/state.html", **shown)
             await self._send("chat_state", {"html": html, "unread": shown["chat"].unread})

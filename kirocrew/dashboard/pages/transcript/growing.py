@@ -1,8 +1,7 @@
 """A row that is being streamed to one page, at a cost that is linear in its length."""
 
-from aiohttp import web
-
 from kirocrew.dashboard.pages.drawing import draw_growing
+from kirocrew.dashboard.serving.call import Call
 
 ALWAYS_REDRAWN = 6000
 REDRAWN_AFTER_GROWTH = 1.125
@@ -25,7 +24,7 @@ class GrowingRow:
             self._length += len(unseen)
             self._unsent.append(unseen)
 
-    async def news(self, request: web.Request) -> dict[str, object] | None:
+    async def news(self, call: Call) -> dict[str, object] | None:
         """The data of a `stream` frame: HTML, or between two drawings of a long block, plain text to append."""
         text = "".join(self._unsent)
         if not text:
@@ -37,7 +36,7 @@ class GrowingRow:
         if early and (self._looked_at_fence or "```" not in self._open[-len(text) - 2 :]):
             return {"mid": self.row_id, "text": text}
         self._looked_at_fence = early
-        blocks = await draw_growing(request, self._open)
+        blocks = await draw_growing(call, self._open)
         self._open = self._open[blocks.open_at :]
         self._redraw_at = len(self._open) * REDRAWN_AFTER_GROWTH
         first, self._begun = not self._begun, True
