@@ -1,4 +1,4 @@
-"""The event loop when the processors are full: 100 chats stream to 10 pages while threads do other work."""
+"""The event loop when the processors are full: 100 chats stream to 10 pages while the gateway does other work."""
 
 import asyncio
 import statistics

@@ -27,6 +27,7 @@ from support.quick_agent import QuickAgent
 LINKS = "".join(f'"resolved": "https://example.com/packages/p{n}/-/p{n}-1.2.{n}.tgz",\n' for n in range(3000))
 PROSE = "Some **bold** text, `code` and a [link](https://example.com).\n\n" * 9500
 CHINESE = "会议记录更新" * 333_000
+RUNAWAY = "```c\na\n" + (" " * 80 + "\n") * 700 + "!\n```"
 IMAGE = b"\x89PNG\r\n\x1a\n".ljust(5_000_000, b"x")
 COUNT = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) "
 
@@ -122,6 +123,15 @@ def jobs(crew, agent):
             await crew.call("POST", "/api/chat?ws=1", {"message": LINKS[:199_000], "slot": "queue", "agent": "quick"})
         await crew.call("GET", "/chat/queue")
 
+    async def stop_at_approvals():
+        call = {"toolCallId": "1", "rawInput": {"text": PROSE[:190_000]}}
+        ask = {"method": "session/request_permission", "params": {"sessionId": "only", "toolCall": call, "options": []}}
+        agent.will(*(["write", json.dumps({"id": number, **ask}) + "\n"] for number in range(99)), ["wait"])
+        await crew.call("POST", "/api/chat?ws=1", {"message": "go", "slot": "asks", "agent": "quick"})
+        while json.loads(await crew.call("GET", "/api/chat/slots/asks?limit=1"))["total"] < 100:
+            await asyncio.sleep(0.1)
+        await crew.call("POST", "/api/chat/slots/asks/stop")
+
     async def read_together():
         for _ in range(60):
             await crew.call("POST", "/api/chat/slots/tools/note", {"content": LINKS[:40_000]})
@@ -161,6 +171,11 @@ def jobs(crew, agent):
         ),
         "a tool's image of 30 MB": tool_call("image", content=[image]),
         "a tool's input of 300,000 records": tool_call("records", rawInput=[{"ids": [n]} for n in range(300_000)]),
+        "a tool's input of 230,000 nested lists": tool_call(
+            "nested", rawInput=[json.loads("[" * 20 + "]" * 20)] * 11_500
+        ),
+        "a Stop at 99 approvals of 190 KB": stop_at_approvals,
+        "code on which a lexer runs away, and its page": lambda: quick_turn("code", ["say", RUNAWAY]),
         "a 2 MB reply in one chunk, and its page": lambda: quick_turn("reply", ["say", (LINKS * 10)[:2_000_000]]),
         "a message with 20 MB of images": images,
         "its export and import": export_and_import,
