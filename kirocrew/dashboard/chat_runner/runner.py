@@ -28,6 +28,7 @@ class Runner:
         self._tasks = Tasks()
         self._closing = False
         self._listening = asyncio.Event()
+        self._warming = asyncio.Lock()
         self._beginning = Turnstile()
         store.events.subscribe(TurnOpened, self._start)
         store.events.subscribe(Halt, self._halt)
@@ -55,7 +56,9 @@ class Runner:
         await self.pool.close()
 
     async def _warm(self, slot_id: SlotId) -> None:
-        async with self.pool.room_to_start(slot_id):
+        async with contextlib.AsyncExitStack() as starting:
+            async with self._warming:  # A turn that comes meanwhile waits behind one of these at most.
+                await starting.enter_async_context(self.pool.room_to_start(slot_id))
             slot, settings = slots.find(self._store.db, slot_id), self._store.config.settings.agent
             free = slot_id not in self._runs and len(self.pool) < settings.max_running
             if free and slot and slot.agent_session and armed.find(self._store.db, slot_id):
