@@ -1,15 +1,22 @@
 """Code is coloured by a process of its own, and is shown whole whatever becomes of that."""
 
+import asyncio
 import html
 import os
 import re
 
+import pytest
 from support.processes import all_gone, running_module
 
 from kirocrew.dashboard.pages import highlighting
 
 PROGRAM = "kirocrew.dashboard.pages.rendering.highlight"
 PYTHON = f"def f():\n    return \"&lt;<b>&amp;{highlighting.MARK}\" # 'é'\n"
+
+
+@pytest.fixture(autouse=True)
+def _unhurried(crew):
+    crew.clock.pause()
 
 
 async def blocks(crew):
@@ -31,6 +38,18 @@ async def test_code_on_which_a_lexer_would_run_for_hours_stays_plain(crew, scrip
     script.then(f"```python\n{PYTHON}```\n\n```c\n{endless}```")
     await crew.chat("hi")
     assert await blocks(crew) == [(PYTHON, True), (endless, False)]
+
+
+async def test_a_page_does_not_wait_for_a_process_that_hangs(crew, script):
+    script.then(f"```python\n{PYTHON}```")
+    await crew.chat("hi")
+    await blocks(crew)
+    hung = await running_module(os.getpid(), PROGRAM)
+    hung[-1].suspend()
+    page = asyncio.create_task(blocks(crew))
+    await crew.run_out(highlighting.PATIENCE_SECONDS)
+    assert await page == [(PYTHON, False)]
+    await all_gone(hung)
 
 
 async def test_the_process_is_replaced_if_it_dies_and_ends_when_idle(crew, script):

@@ -12,6 +12,7 @@ from kirocrew.log import log
 MARK = "<!--code-->"
 """On either side of a language, a line end and escaped code. No text can forge it, since text has its `<` escaped."""
 IDLE_SECONDS = 600
+PATIENCE_SECONDS = 3
 
 
 def attach(gateway: Gateway) -> None:
@@ -20,6 +21,7 @@ def attach(gateway: Gateway) -> None:
 
 class Highlighter:
     def __init__(self, gateway: Gateway) -> None:
+        self._clock = gateway.clock
         self._helper = Helper("kirocrew.dashboard.pages.rendering.highlight", gateway.clock, IDLE_SECONDS)
 
     async def stand_by(self) -> None:
@@ -37,9 +39,10 @@ class Highlighter:
             yield msgspec.json.encode(parts[1::2]) + b"\n"
 
         try:
-            [answer] = await self._helper.ask(question())
+            async with self._clock.timeout(PATIENCE_SECONDS):
+                [answer] = await self._helper.ask(question())
             parts[1::2] = msgspec.json.decode(answer)
-        except ChildProcessError as error:
-            log().warning("highlighting_failed", error=str(error))
+        except (ChildProcessError, TimeoutError) as error:
+            log().warning("highlighting_failed", error=repr(error))
             parts[1::2] = [block.partition("\n")[2] for block in parts[1::2]]
         return "".join(parts)
