@@ -105,6 +105,7 @@ def _short_members(value: Any) -> Any:
 if __name__ == "__main__":
     for line in sys.stdin.buffer:
         if whole := jsonrpc.read_line(line):
-            sys.stdout.buffer.writelines(jsonrpc.encode_message(id=whole.id, **fields) for fields in abridged(whole))
+            with contextlib.suppress(RecursionError):  # It is passed over, like any line that cannot be read.
+                sys.stdout.buffer.writelines(jsonrpc.encode_message(id=whole.id, **each) for each in abridged(whole))
         sys.stdout.buffer.write(b"\n")
         sys.stdout.buffer.flush()

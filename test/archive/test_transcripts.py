@@ -367,6 +367,15 @@ async def test_the_whole_file_adds_what_waited_to_a_damaged_ones_import_and_only
     ]
 
 
+async def test_a_tool_input_that_is_nested_deeper_than_an_import_reads_still_comes_back(crew, script, tmp_path):
+    script.then({"tool": "deep", "input": json.loads("[" * 70 + "]" * 70)}, "done")
+    await crew.chat("go")
+    before, exported = essence(await crew.read()), await export(crew)
+    await erase(crew)
+    assert (await import_(crew, tmp_path, exported))["problems"] == []
+    assert essence(await crew.read()) == before
+
+
 async def test_a_slow_export_shows_the_chat_as_it_was_at_one_moment(crew, script):
     script.then({"wait": "gate"}, "done")
     await crew.send("work")

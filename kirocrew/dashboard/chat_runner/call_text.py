@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from kirocrew.agents import acp
-from kirocrew.agents.call_limits import MAX_DIFF_BYTES, MAX_DIFFS, MAX_INPUT, MAX_OUTPUT, MAX_TITLE
+from kirocrew.agents.call_limits import MAX_DIFF_BYTES, MAX_DIFFS, MAX_INPUT, MAX_INPUT_DEPTH, MAX_OUTPUT, MAX_TITLE
 from kirocrew.redaction import redact
 from kirocrew.text import clip
 
@@ -48,9 +48,11 @@ def _safe_input(value: object, keys: list[str]) -> object:
     return _redacted(value, keys) if len(encoded) <= MAX_INPUT else _safe(encoded.decode(), MAX_INPUT, keys)
 
 
-def _redacted(value: object, keys: list[str]) -> object:
+def _redacted(value: object, keys: list[str], depth: int = 0) -> object:
+    if isinstance(value, dict | list) and depth == MAX_INPUT_DEPTH:
+        value = msgspec.json.encode(value).decode()
     if isinstance(value, dict):
-        return {redact(name, keys): _redacted(item, keys) for name, item in value.items()}
+        return {redact(name, keys): _redacted(item, keys, depth + 1) for name, item in value.items()}
     if isinstance(value, list):
-        return [_redacted(item, keys) for item in value]
+        return [_redacted(item, keys, depth + 1) for item in value]
     return redact(value, keys) if isinstance(value, str) else value
