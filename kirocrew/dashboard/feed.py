@@ -43,8 +43,9 @@ class Feed:
         self._store = store
         self._frames: deque[Frame] = deque()
         self._bytes = 0
-        self._seen_n, self._unseen_bytes = self._n, 0
-        """No client is further than `_seen_n`, the last number that was given out."""
+        self._seen_n = self._n
+        """The last number that was given out, so no client is further."""
+        self._unseen_bytes = 0
         self._changes: dict[Change, None] = {}
         self._seen_open: set[SlotId] = set()
         self._news = asyncio.Event()

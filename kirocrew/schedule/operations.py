@@ -102,6 +102,7 @@ def run_now(tx: Tx, caller: Caller, job_id: int) -> Run:
     return runs.start(tx, job, Cause.MANUAL, tx.now)
 
 
+@Long
 def stop(tx: Tx, caller: Caller, job_id: int) -> None:
     """Ends the run that is under way. For a turn, that is its chat's Stop."""
     job = jobs.reached(tx, caller, job_id)

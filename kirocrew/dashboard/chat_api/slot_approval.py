@@ -39,7 +39,6 @@ def answer_approval(tx: Tx, caller: Caller, slot_id: SlotId, answer: ApprovalAns
         set_mode(tx, caller, slot.id, Mode(answer.action))
 
 
-@Long
 def set_mode(tx: Tx, caller: Caller, slot_id: SlotId, mode: Mode) -> None:
     slot = _as_approver(tx, caller, slot_id)
     slots.update(tx, slot.id, mode=mode)

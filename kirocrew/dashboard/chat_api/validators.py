@@ -44,14 +44,14 @@ def decode_body(raw: bytes, max_values: int = MAX_VALUES) -> dict[str, Any]:
         pieces = raw.replace(rb"\\", b"").replace(rb"\"", b"").split(b'"', 4 * max_values)
         if len(pieces) > 4 * max_values or _marks(b"".join(pieces[::2])) > max_values:
             raise ApiError(Code.BODY_TOO_LARGE, f"at most {max_values:,} JSON values")
-    return decode_object(raw)
+    return _decode_object(raw)
 
 
 def _marks(json: bytes) -> int:
     return json.count(b",") + json.count(b"[") + json.count(b"{")
 
 
-def decode_object(raw: bytes) -> dict[str, Any]:
+def _decode_object(raw: bytes) -> dict[str, Any]:
     try:
         value = _decode(raw.removeprefix(codecs.BOM_UTF8))
     except RecursionError:

@@ -17,7 +17,7 @@ from kirocrew.dashboard.serving.table import APPS, OWNER, Ok, route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
-from kirocrew.store import Long, Tx
+from kirocrew.store import Tx
 
 MAX_PAGE = 500
 CLOSED_AT_ONCE = 50  # Starting thousands together would hold the event loop.
@@ -160,7 +160,7 @@ async def mark_read(call: Call) -> Ok:
 @route("DELETE", "/api/chat/slots/{slot}", APPS)
 async def close_slot(call: Call) -> Ok:
     """Ends the turn, closes the chat and frees its name. The transcript is kept."""
-    await call.run(Long(chats.close_slot), call.slot.id)
+    await call.run(chats.close_slot, call.slot.id)
     return Ok()
 
 
