@@ -14,7 +14,7 @@ from kirocrew.chat.model import Mode
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.errors import ApiError, Code
 from kirocrew.home import Home, write_private
-from kirocrew.store import Db, Long, Tx, to_json
+from kirocrew.store import Db, Tx, to_json
 
 MAX_TOKENS = 1000
 
@@ -23,7 +23,6 @@ def secret_file(home: Home, name: str) -> Path:
     return home.path / "apps" / name / ".app_secret"
 
 
-@Long
 def install(tx: Tx, caller: Caller, manifest: Manifest, consent: bool) -> None:
     """Adds the app, or gives it this manifest. It keeps its chats, its config and, if the file is sound, its secret."""
     name, old = manifest.name, registry.find(tx, manifest.name)
@@ -49,7 +48,6 @@ def rotate(tx: Tx, caller: Caller, name: str) -> None:
     _issue_secret(tx, name)
 
 
-@Long
 def enable(tx: Tx, caller: Caller, name: str) -> None:
     if not registry.get(tx, name).enabled:
         tx.run("UPDATE apps SET enabled = 1 WHERE name = ?", name)
@@ -57,7 +55,6 @@ def enable(tx: Tx, caller: Caller, name: str) -> None:
         tx.emit(AppEnabled(name))
 
 
-@Long
 def disable(tx: Tx, caller: Caller, name: str) -> None:
     if registry.get(tx, name).enabled:
         tx.run("UPDATE apps SET enabled = 0 WHERE name = ?", name)
@@ -66,7 +63,6 @@ def disable(tx: Tx, caller: Caller, name: str) -> None:
         tx.emit(AppDisabled(name))
 
 
-@Long
 def remove(tx: Tx, caller: Caller, name: str) -> None:
     """Its chats stay for the owner, marked with a name that no app can have."""
     audit.record(tx, "app_removed", caller, app=registry.get(tx, name).name)

@@ -22,7 +22,7 @@ from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
-from kirocrew.store import Db, Long, Tx, to_json
+from kirocrew.store import Db, Tx, to_json
 
 PIECE_ROWS = 500
 PIECE_BYTES = 1_000_000
@@ -148,7 +148,6 @@ def _open(tx: Tx, caller: Caller, slot_id: SlotId | None, key: str, transcript: 
     return slot
 
 
-@Long
 def _append(tx: Tx, slot_id: SlotId, entries: list[Entry]) -> None:
     """With no event for each row and no turn: an import is no news to a channel, and has nothing to resume."""
     if slots.find(tx, slot_id) is None:
@@ -171,7 +170,6 @@ def _append(tx: Tx, slot_id: SlotId, entries: list[Entry]) -> None:
     slots.forget_agent_session(tx, slot_id)
 
 
-@Long
 def _finish(tx: Tx, slot_id: SlotId, last: list[Entry], transcript: Transcript) -> None:
     if last:
         _append(tx, slot_id, last)

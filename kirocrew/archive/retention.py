@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from kirocrew.channels.inbox import LOOK_BACK_SECONDS
 from kirocrew.gateway import Gateway
-from kirocrew.store import Db, Long, Tx, to_json
+from kirocrew.store import Db, Tx, to_json
 
 DAY = 86_400
 EVERY_SECONDS = 3600
@@ -52,7 +52,6 @@ def _next_piece(db: Db, rule: Rule, after: int, now: float) -> list[int]:
     return [row_id for (row_id,) in db.connection.execute(sql, {"after": after, "now": now})]
 
 
-@Long
 def _delete(tx: Tx, rule: Rule, piece: list[int]) -> None:
     sql = f"DELETE FROM {rule.table} WHERE id IN (SELECT value FROM json_each(:piece)) AND {rule.condition}"
     tx.connection.execute(sql, {"piece": to_json(piece), "now": tx.now})

@@ -11,7 +11,7 @@ from kirocrew.chat import attachments, slots
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.errors import ApiError, Code
 from kirocrew.settings import Settings
-from kirocrew.store import Db, Long, Tx
+from kirocrew.store import Db, Tx
 
 LOOK_BACK_SECONDS = 7 * 24 * 3600
 
@@ -56,7 +56,6 @@ def _mark_seen(tx: Tx, message: Incoming) -> bool:
     return bool(tx.run(sql, f"{message.thread.platform}:{message.id}", tx.now).rowcount)
 
 
-@Long
 def receive(tx: Tx, fetched: Fetched) -> None:
     """A refusal undoes it all, the mark too, and `refuse` comes next."""
     message, thread = fetched.message, fetched.message.thread
@@ -80,7 +79,6 @@ def receive(tx: Tx, fetched: Fetched) -> None:
         outbox.add(tx, thread, commands.HELP)
 
 
-@Long
 def stop_ahead(tx: Tx, fetched: Fetched) -> None:
     """A `!stop` out of its turn. In a thread with no chat yet, it waits for the message that starts one."""
     message = fetched.message
@@ -127,7 +125,6 @@ def paired(tx: Tx, message: Incoming) -> None:
     outbox.add(tx, message.thread, PAIRED)
 
 
-@Long
 def press(tx: Tx, platform: str, pressed: Press, name: str) -> None:
     """A press that comes second changes nothing: its message is already on its way to showing the first answer."""
     if not is_allowed(tx.settings, platform, pressed.user):

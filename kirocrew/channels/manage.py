@@ -18,7 +18,7 @@ from kirocrew.channels.threads import Thread
 from kirocrew.chat.model import Slot
 from kirocrew.errors import N_, ApiError, Code
 from kirocrew.gateway import Gateway
-from kirocrew.store import Long, Tx
+from kirocrew.store import Tx
 
 NOT_RUNNING = N_("The gateway is not running. Start it with `kirocrew gateway`.")
 UNREACHABLE = N_("The platform cannot be reached. Trying again; check the network if it lasts.")
@@ -90,7 +90,6 @@ async def remove(gateway: Gateway, caller: Caller, name: str) -> None:
     await gateway.run(_removed, caller, name)
 
 
-@Long
 def _removed(tx: Tx, caller: Caller, name: str) -> None:
     outbox.discard_platform(tx, name)
     inbox.forget_progress(tx, name)

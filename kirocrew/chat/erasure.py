@@ -4,7 +4,7 @@ from kirocrew.chat import slots
 from kirocrew.chat.events import SlotErased
 from kirocrew.chat.model import Slot
 from kirocrew.ids import SlotId
-from kirocrew.store import Db, Long, Tx
+from kirocrew.store import Db, Tx
 
 _PIECES = {"transcript": 200, "notes": 1000, "turns": 1000, "attachments": 2}
 
@@ -23,7 +23,6 @@ def next_slot(db: Db) -> SlotId | None:
     return slot_id
 
 
-@Long
 def delete_piece(tx: Tx, slot_id: SlotId) -> None:
     for table, piece in _PIECES.items():
         sql = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE slot_id = ? LIMIT ?)"

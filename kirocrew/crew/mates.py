@@ -18,7 +18,7 @@ from kirocrew.errors import ApiError, Code
 from kirocrew.events import Event
 from kirocrew.ids import SlotId
 from kirocrew.redaction import redact
-from kirocrew.store import Db, Long, Record, Tx, columns
+from kirocrew.store import Db, Record, Tx, columns
 
 MAX_NAME = 64
 MAX_INSTRUCTIONS = 40_000
@@ -170,7 +170,6 @@ def open_to(db: Db, caller: Caller, slot_id: SlotId) -> list[Mate]:
     return [mate for mate in listed(db) if mate.accepts_agents and mate.slot_id != slot.id]
 
 
-@Long
 def send_from_agent(tx: Tx, caller: Caller, slot_id: SlotId, name: str, message: str) -> chats.Sent:
     """The turn asks before every tool call, whatever the mate's mode: an agent cannot borrow another chat's Trust."""
     mate = named(tx, name)

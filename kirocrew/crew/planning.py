@@ -18,7 +18,7 @@ from kirocrew.dashboard.chat_api import ownership, validators
 from kirocrew.errors import N_, ApiError, Code
 from kirocrew.ids import SlotId
 from kirocrew.redaction import redact
-from kirocrew.store import Long, Tx, to_json
+from kirocrew.store import Tx, to_json
 
 MAX_STAGES = 100
 MAX_STAGE = 10_000
@@ -54,7 +54,6 @@ def run_plan(tx: Tx, caller: Caller, slot_id: SlotId, request: NewPlan) -> None:
     _set_going(tx, caller, slot, _write(tx, slot, request), "plan_started")
 
 
-@Long
 def propose_plan(tx: Tx, caller: Caller, slot_id: SlotId, request: NewPlan) -> None:
     slot = ownership.by_id(tx, caller, slot_id)
     plan = _write(tx, slot, NewPlan([*map(redact, request.checked_stages())], request.title, request.stage_minutes))

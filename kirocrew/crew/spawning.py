@@ -15,7 +15,7 @@ from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership, validators
 from kirocrew.errors import ApiError, Code
 from kirocrew.ids import SlotId
-from kirocrew.store import Db, Long, Tx
+from kirocrew.store import Db, Tx
 
 MAX_TASK = 40_000
 MAX_AWAITED = 50
@@ -94,7 +94,6 @@ def spawn_in(tx: Tx, caller: Caller, parent_id: SlotId, task: str, agent: str = 
     return subagent_id
 
 
-@Long
 def cancel(tx: Tx, caller: Caller, subagent_id: int) -> None:
     """Ends it and those that it started. One that has ended stays as it ended."""
     agent = reached(tx, caller, subagent_id)

@@ -16,7 +16,7 @@ from kirocrew.schedule import chats, history, jobs, runs, timing
 from kirocrew.schedule.history import Cause, Reason, Run, Status
 from kirocrew.schedule.jobs import Job, JobId
 from kirocrew.schedule.requests import JobEdit, NewJob, When
-from kirocrew.store import Long, Tx
+from kirocrew.store import Tx
 
 MAX_JOBS = {CallerKind.PERSON: 10_000, CallerKind.APP: 1000, CallerKind.AGENT: 20}
 
@@ -102,7 +102,6 @@ def run_now(tx: Tx, caller: Caller, job_id: int) -> Run:
     return runs.start(tx, job, Cause.MANUAL, tx.now)
 
 
-@Long
 def stop(tx: Tx, caller: Caller, job_id: int) -> None:
     """Ends the run that is under way. For a turn, that is its chat's Stop."""
     job = jobs.reached(tx, caller, job_id)
@@ -113,7 +112,6 @@ def stop(tx: Tx, caller: Caller, job_id: int) -> None:
     audit.record(tx, "cron_stopped", caller, job=str(job.id))
 
 
-@Long
 def delete(tx: Tx, caller: Caller, job_id: int) -> None:
     """With its history. Its chat stays. A turn that is open goes on, and a resume that is armed is cancelled."""
     job = jobs.reached(tx, caller, job_id)

@@ -14,7 +14,7 @@ from kirocrew.schedule.jobs import Job
 from kirocrew.store import Db, Tx
 from kirocrew.text import clip
 
-FIRED_AT_ONCE = 10  # A transition runs on the event loop.
+FIRED_AT_ONCE = 10  # Other writes wait for the transition.
 LATE_SECONDS = 60
 FIRST_BACKOFF_SECONDS = 120
 MAX_BACKOFF_SECONDS = 6 * 3600

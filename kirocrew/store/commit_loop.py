@@ -6,7 +6,7 @@ import functools
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from kirocrew.clock import Clock
 from kirocrew.config import Config
@@ -21,14 +21,14 @@ from kirocrew.store.readers import Readers
 P = ParamSpec("P")
 T = TypeVar("T")
 
-BATCH_SECONDS = 0.005  # A batch runs on the event loop, so it takes no more transitions after this long.
+BATCH_SECONDS = 0.005  # A batch takes no more transitions after this long, since its effects hold the event loop.
 RETRY_SECONDS = 1
 
 
 class Tx(Db):
     """What a transition works with. A transition is a plain function whose first argument is one of these."""
 
-    def __init__(self, store: "Store", away_from: asyncio.AbstractEventLoop | None = None) -> None:
+    def __init__(self, store: "Store", away_from: asyncio.AbstractEventLoop | None) -> None:
         self.connection = store.writer
         self.now = store.clock.now()
         self.settings = store.config.settings
@@ -62,20 +62,6 @@ class Tx(Db):
             self._events.publish(event)
 
 
-class Long(Generic[P, T]):
-    """Marks a transition that can take longer than the event loop may be held. It runs alone, in the commit thread."""
-
-    def __init__(self, transition: Callable[Concatenate[Tx, P], T]) -> None:
-        self._transition = transition
-
-    def __call__(self, tx: Tx, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._transition(tx, *args, **kwargs)
-
-
-def long_if(condition: object, transition: Callable[Concatenate[Tx, P], T]) -> Callable[Concatenate[Tx, P], T]:
-    return Long(transition) if condition else transition
-
-
 @functools.cache
 def _insert_sql(table: str, *names: str) -> str:
     return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
@@ -91,10 +77,10 @@ class Refusal(ApiError):
 
 
 class _Job:
-    __slots__ = "error", "long", "reply", "result", "transition", "tx"
+    __slots__ = "brief", "error", "reply", "result", "transition", "tx"
 
-    def __init__(self, transition: Callable[[Tx], Any], long: bool) -> None:
-        self.transition, self.long = transition, long
+    def __init__(self, transition: Callable[[Tx], Any], brief: bool) -> None:
+        self.transition, self.brief = transition, brief
         self.reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self.tx: Tx | None = None
         self.result: Any = None
@@ -120,8 +106,11 @@ class Store:
 
     def run(self, transition: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
         """The transition's result, once it is on disk. It runs whether or not anybody still waits for it."""
-        job = _Job(lambda tx: transition(tx, *args, **kwargs), isinstance(transition, Long))
-        self._waiting.append(job)
+        return self.submit(lambda tx: transition(tx, *args, **kwargs))
+
+    def submit(self, transition: Callable[[Tx], T], brief: bool = False) -> asyncio.Future[T]:
+        """It runs in the commit thread. One that is `brief` whatever the store holds may run on the event loop."""
+        self._waiting.append(job := _Job(transition, brief))
         if self._loop is None:
             self._loop = asyncio.create_task(self._commit_all())
         return job.reply
@@ -161,16 +150,16 @@ class Store:
         self._opened.close()
 
     async def _commit_all(self) -> None:
-        in_thread = functools.partial(asyncio.get_running_loop().run_in_executor, self._committer)
+        event_loop = asyncio.get_running_loop()
         while self._waiting:
             await asyncio.sleep(0)  # Requests that have been read join the batch, and the last one's answers go out.
             batch = [self._waiting.popleft()]
             try:
-                if batch[0].long:
-                    await in_thread(self._apply, batch)
+                if batch[0].brief:  # This is faster, since a thread must take Python's lock again after each query.
+                    self._apply(batch, None)
+                    await event_loop.run_in_executor(self._committer, self._commit)
                 else:
-                    self._apply(batch)
-                await in_thread(self._commit)
+                    await event_loop.run_in_executor(self._committer, self._apply_and_commit, batch, event_loop)
             except Exception as error:  # noqa: BLE001 - SQLite has undone the whole batch, so all of it fails
                 with contextlib.suppress(self.writer.Error):
                     self.writer.rollback()
@@ -180,6 +169,10 @@ class Store:
             self._perform(batch)
         self._loop = None
 
+    def _apply_and_commit(self, batch: list[_Job], away_from: asyncio.AbstractEventLoop) -> None:
+        self._apply(batch, away_from)
+        self._commit()
+
     def _commit(self) -> None:
         self.writer.commit()
         if self._empties_log:
@@ -187,7 +180,7 @@ class Store:
             with contextlib.suppress(self.writer.Error):  # The batch is on disk, whatever becomes of this.
                 self._logs_emptied += not self.writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
 
-    def _apply(self, batch: list[_Job]) -> None:
+    def _apply(self, batch: list[_Job], away_from: asyncio.AbstractEventLoop | None) -> None:
         """Runs the batch's first job and as many waiting ones as fit, each in a savepoint."""
         execute = self.writer.execute
         deadline = self.clock.monotonic() + BATCH_SECONDS
@@ -195,18 +188,18 @@ class Store:
         for job in batch:
             execute("SAVEPOINT job")
             try:
-                job.tx = Tx(self, job.reply.get_loop() if job.long else None)
+                job.tx = Tx(self, away_from)
                 job.result = job.transition(job.tx)
             except Exception as error:
                 if files.storage_error(error, self.home.store):
                     raise
                 execute("ROLLBACK TO job")
-                job.tx, job.error = Tx(self), error
+                job.tx, job.error = Tx(self, away_from), error
                 if isinstance(error, Refusal):
                     error.trace(job.tx)
                     error.traced = True
             execute("RELEASE job")
-            if self._waiting and not (job.long or self._waiting[0].long) and self.clock.monotonic() < deadline:
+            if self._waiting and (away_from or self._waiting[0].brief) and self.clock.monotonic() < deadline:
                 batch.append(self._waiting.popleft())
 
     def _perform(self, batch: list[_Job]) -> None:

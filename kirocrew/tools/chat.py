@@ -11,7 +11,7 @@ from kirocrew.chat import notifications, slots
 from kirocrew.dashboard import chat_handlers as chats
 from kirocrew.dashboard.chat_api import ownership, validators
 from kirocrew.gateway import Gateway
-from kirocrew.store import Long, Tx
+from kirocrew.store import Tx
 from kirocrew.tools.table import own_slot, tool
 
 MAX_NOTIFICATION = 2000
@@ -40,7 +40,6 @@ async def note(gateway: Gateway, caller: Caller, arguments: Note) -> chats.NoteA
     A sub-agent's note goes to the chat that it works for.
     """
 
-    @Long
     def post(tx: Tx) -> chats.NoteAccepted:
         slot = ownership.by_id(tx, caller, own_slot(caller))
         chat = slots.root(tx, slot.id)
@@ -54,7 +53,6 @@ async def note(gateway: Gateway, caller: Caller, arguments: Note) -> chats.NoteA
 async def notify(gateway: Gateway, caller: Caller, arguments: Notice) -> str:
     """Send the person a notification now. Use it for what cannot wait until they next read this chat."""
 
-    @Long
     def announce(tx: Tx) -> None:
         slot = ownership.by_id(tx, caller, own_slot(caller))
         notifications.about(tx, slot, "message", "", arguments.text, source="agent")

@@ -10,7 +10,7 @@ from kirocrew.crew import planning, spawning, subagents
 from kirocrew.dashboard.chat_api import validators
 from kirocrew.gateway import Gateway
 from kirocrew.redaction import redact
-from kirocrew.store import Long, Tx
+from kirocrew.store import Tx
 from kirocrew.tools.table import own_slot, tool
 
 
@@ -32,7 +32,6 @@ async def spawn(gateway: Gateway, caller: Caller, arguments: Tasks) -> str:
     Do not wait or poll: end your turn. When the last one has ended, a new turn gives you all their results.
     """
 
-    @Long
     def spawn_all(tx: Tx) -> list[int]:
         apps.require(tx, caller, "spawn")
         return [spawning.spawn_in(tx, caller, own_slot(caller), redact(task)) for task in arguments.tasks]

@@ -9,7 +9,7 @@ from kirocrew.chat.model import Mode, Slot
 from kirocrew.dashboard.chat_api import ownership, validators
 from kirocrew.errors import ApiError, Code
 from kirocrew.ids import SlotId
-from kirocrew.store import Long, Tx
+from kirocrew.store import Tx
 
 
 class ApprovalAnswer(validators.Request):
@@ -27,7 +27,6 @@ class ModeRequest(validators.Request):
     names_slot = "slot"
 
 
-@Long
 def answer_approval(tx: Tx, caller: Caller, slot_id: SlotId, answer: ApprovalAnswer) -> None:
     """The first answer wins; any later one finds nothing waiting."""
     slot = _as_approver(tx, caller, slot_id)

@@ -17,7 +17,7 @@ from kirocrew.dashboard.chat_api import ownership, validators
 from kirocrew.dashboard.chat_runner.queue_cycle import close_turn
 from kirocrew.errors import ApiError, Code
 from kirocrew.ids import SlotId
-from kirocrew.store import Db, Long, Tx
+from kirocrew.store import Db, Tx
 
 Name = Annotated[str, Meta(max_length=slots.MAX_NAME)]
 Title = Annotated[str, Meta(max_length=200)]
@@ -103,7 +103,6 @@ def link_slot(tx: Tx, caller: Caller, slot_id: SlotId, session: str | None) -> N
     tx.emit(SlotLinked(slot, session))
 
 
-@Long
 def close_slot(tx: Tx, caller: Caller, slot_id: SlotId) -> None:
     """Ends its turn and frees its name. The transcript and the queue stay, unless the slot is temporary."""
     slot = ownership.by_id(tx, caller, slot_id)

@@ -7,10 +7,9 @@ from kirocrew.chat.events import Halt, SlotStopped
 from kirocrew.chat.model import Slot
 from kirocrew.dashboard.chat_api import ownership
 from kirocrew.ids import SlotId
-from kirocrew.store import Db, Long, Tx
+from kirocrew.store import Db, Tx
 
 
-@Long
 def stop_slot(tx: Tx, caller: Caller, slot_id: SlotId, force: bool = False) -> None:
     """An open turn ends once its agent has yielded or been ended. With `force`, the agent is not asked first."""
     slot = ownership.by_id(tx, caller, slot_id)

@@ -9,12 +9,11 @@ from kirocrew.chat.model import Kind, Role, Slot
 from kirocrew.clock import Timer
 from kirocrew.ids import RowId, TurnId
 from kirocrew.redaction import StreamRedactor, redact
-from kirocrew.store import Long, Store, Tx, long_if
+from kirocrew.store import Store, Tx
 from kirocrew.text import clip
 
 STORE_EVERY_SECONDS = 0.5
 MAX_RETRACTED_KEPT = 20_000
-LONG_ROW = 100_000  # In characters. Storing more is a `Long` transition.
 _PIECE = 16_000
 
 
@@ -37,10 +36,6 @@ class Reply:
     def text(self) -> str:
         """All of the open row, stored or not."""
         return self._text.getvalue()
-
-    @property
-    def long(self) -> bool:
-        return self._text.tell() > LONG_ROW
 
     @property
     def said_something(self) -> bool:
@@ -81,14 +76,14 @@ class Reply:
                     self._text.write(text)
                 else:
                     text += redactor.finish()
-                removed = clip(redact(whole[length:][: 2 * MAX_RETRACTED_KEPT], self._keys), MAX_RETRACTED_KEPT)
-                await self._store.insist(Long(self._replace), row_id, text, removed)
+                removed = await asyncio.to_thread(redact, whole[length:][: 2 * MAX_RETRACTED_KEPT], self._keys)
+                await self._store.insist(self._replace, row_id, text, clip(removed, MAX_RETRACTED_KEPT))
 
     async def end_row(self) -> None:
         async with self._writing:
             if self.row_id is not None:
                 self.release()
-                await self._store.insist(long_if(self.long, self.finish))
+                await self._store.insist(self.finish)
                 self.row_id, self._text = None, io.StringIO(newline="")
 
     def release(self) -> None:
@@ -107,8 +102,7 @@ class Reply:
         """Stores the open row as it stands. If the disk fails, the next write of the row makes up for it."""
         self._timer = None
         if self.row_id is not None:
-            kept = self._store.run(long_if(self.long, rows.keep_streamed), self.row_id, self.text)
-            kept.add_done_callback(asyncio.Future.exception)
+            self._store.run(rows.keep_streamed, self.row_id, self.text).add_done_callback(asyncio.Future.exception)
 
     def _begin(self, tx: Tx) -> RowId | None:
         if turns.if_open(tx, self._turn_id) is None:

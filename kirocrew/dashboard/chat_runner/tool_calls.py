@@ -9,9 +9,8 @@ from kirocrew.agents import acp
 from kirocrew.chat import rows, turns
 from kirocrew.chat.model import Role, Slot
 from kirocrew.dashboard.chat_runner import call_text
-from kirocrew.dashboard.chat_runner.reply import LONG_ROW
 from kirocrew.ids import RowId, TurnId
-from kirocrew.store import Long, Store, Tx, long_if
+from kirocrew.store import Store, Tx
 
 _DONE = ("completed", "failed")
 
@@ -22,7 +21,6 @@ class ToolCalls:
         self._store, self._slot, self._turn_id, self._keys = store, slot, turn_id, keys
         self._rows: dict[str, RowId | None] = {}
         self._open: dict[str, acp.ToolFields] = {}
-        self._long_rows: set[str] = set()
         self._in_order = asyncio.Lock()
 
     @property
@@ -57,8 +55,6 @@ class ToolCalls:
         else:
             self._open[call_id] = call
         title, details = await self.describe(news)
-        if sum(len(diff["old"]) + len(diff["new"]) for diff in details.get("diffs", ())) > LONG_ROW:
-            self._long_rows.add(call_id)
 
         def write(tx: Tx, row_id: RowId | None) -> RowId | None:
             turn = turns.if_open(tx, self._turn_id)
@@ -71,11 +67,9 @@ class ToolCalls:
                 tx, self._slot, row_id, content=title if news.title else None, finished=over, **details
             ).id
 
-        self._rows[call_id] = await self._store.insist(
-            long_if(call_id in self._long_rows, write), self._rows.get(call_id)
-        )
+        self._rows[call_id] = await self._store.insist(write, self._rows.get(call_id))
 
     async def abandon(self) -> None:
         """The prompt that they belonged to is over."""
         self._open.clear()
-        await self._store.insist(Long(rows.finish_tool_calls), self._slot, self._turn_id)
+        await self._store.insist(rows.finish_tool_calls, self._slot, self._turn_id)

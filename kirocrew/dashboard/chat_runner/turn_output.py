@@ -21,7 +21,7 @@ from kirocrew.dashboard.chat_runner.reply import Reply
 from kirocrew.dashboard.chat_runner.retry_row import RetryRow
 from kirocrew.dashboard.chat_runner.seats import Seats
 from kirocrew.dashboard.chat_runner.watchdog import Watchdog
-from kirocrew.store import Store, Tx, long_if
+from kirocrew.store import Store, Tx
 
 MAX_CHARACTERS = 2_000_000
 MAX_TOOL_CALLS = 10_000
@@ -47,17 +47,11 @@ class TurnOutput:
         self.rejected = False
         self._store, self._seats, self._slot, self._turn, self._interrupt = store, seats, slot, turn, interrupt
         self._tokens = 0, 0
-        self._asked = False
         self._asking: set[asyncio.Future[bool | None]] = set()
 
     @property
     def progressed(self) -> bool:
         return self.reply.said_something or self.tools.count > 0 or self.rejected
-
-    @property
-    def leaves_much(self) -> bool:
-        """For the turn's close to write."""
-        return bool(self.reply.long or self.tools.running or self._asked)
 
     def begin_prompt(self, known: Known | None, summary: Summary | None) -> None:
         """With a summary, the agent's words go there, and it may use no tool."""
@@ -122,7 +116,6 @@ class TurnOutput:
                 answer.set_result(None if event.row.meta["status"] == "cancelled" else event.approved)
 
         self._asking.add(answer)
-        self._asked = True
         answer.add_done_callback(self._asking.discard)
         with store.events.subscribed(resolved, ApprovalResolved), self.watchdog.paused():
             await self.reply.end_row()
@@ -134,7 +127,7 @@ class TurnOutput:
                 withdrawn = answer.done()
                 return not withdrawn and approvals.ask(tx, self._turn.id, approval_id, title, details, reads)
 
-            if await store.insist(long_if("diffs" in details, ask)) and not answer.done():
+            if await store.insist(ask) and not answer.done():
                 answer.cancel()
                 return True
             with self._seats.lent(self._turn.id):

@@ -24,7 +24,7 @@ from kirocrew.dashboard.chat_runner.watchdog import OutOfTime
 from kirocrew.ids import SlotId
 from kirocrew.log import log
 from kirocrew.redaction import redact
-from kirocrew.store import Db, Store, Tx, long_if
+from kirocrew.store import Db, Store, Tx
 
 T = TypeVar("T")
 
@@ -67,7 +67,7 @@ class TurnRun:
                 await self._end_agent()
             if self.output:
                 self.output.reply.release()
-            await self._store.insist(long_if(self.output and self.output.leaves_much, self._close), outcome)
+            await self._store.insist(self._close, outcome)
         except asyncio.CancelledError:
             if self.output:
                 self.output.reply.release()

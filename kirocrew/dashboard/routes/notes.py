@@ -13,13 +13,13 @@ def attach(gateway: Gateway) -> None:
     gateway.services.append(lambda: keep_expiring(gateway))
 
 
-@route("POST", "/api/chat/slots/{slot}/note", APPS | {CallerKind.NOTE_TOKEN})
+@route("POST", "/api/chat/slots/{slot}/note", APPS | {CallerKind.NOTE_TOKEN}, brief=True)
 async def post_note(call: Call, body: chats.NoteRequest) -> chats.NoteAccepted:
     """Leaves a note that the person sees and the agent gets with its next turn. It starts no turn."""
     return await call.run(chats.post_note, call.slot.id, body)
 
 
-@route("POST", "/api/chat/slots/{slot}/context", APPS)
+@route("POST", "/api/chat/slots/{slot}/context", APPS, brief=True)
 async def post_context(call: Call, body: chats.NoteRequest) -> chats.ContextAccepted:
     """Tells the agent something with its next turn, and writes no row."""
     return await call.run(chats.post_context, call.slot.id, body)

@@ -11,7 +11,7 @@ from kirocrew.dashboard.chat_api import validators
 from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import APPS, Ok, route
 from kirocrew.errors import ApiError, Code
-from kirocrew.store import Long, Tx
+from kirocrew.store import Tx
 
 
 class Notifications(Struct):
@@ -49,7 +49,7 @@ async def acknowledge(call: Call, body: Acknowledgement) -> Ok:
 @route("POST", "/api/notifications/ack-all", APPS)
 async def acknowledge_all(call: Call) -> Ok:
     """Marks all as read."""
-    await call.gateway.run(Long(notifications.acknowledge), call.caller.app)
+    await call.gateway.run(notifications.acknowledge, call.caller.app)
     return Ok()
 
 

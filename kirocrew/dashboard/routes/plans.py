@@ -14,7 +14,7 @@ from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import APPS, OWNER, route
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
-from kirocrew.store import Db, Long, Tx
+from kirocrew.store import Db, Tx
 
 R = TypeVar("R")
 
@@ -40,7 +40,6 @@ def _plan(db: Db, slot: Slot) -> ChatPlan:
 
 
 async def _act(call: Call, operation: Callable[[Tx, Caller, SlotId, R], None], request: R) -> ChatPlan:
-    @Long
     def act(tx: Tx, caller: Caller) -> ChatPlan:
         operation(tx, caller, call.slot.id, request)
         return _plan(tx, call.slot)

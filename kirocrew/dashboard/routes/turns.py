@@ -9,7 +9,7 @@ from kirocrew.dashboard.chat_api import ownership
 from kirocrew.dashboard.serving.call import Call
 from kirocrew.dashboard.serving.table import APPS, Ok, route
 from kirocrew.errors import Code
-from kirocrew.store import Long, Tx
+from kirocrew.store import Tx
 
 
 class StopQuery(Struct):
@@ -77,7 +77,6 @@ async def set_mode(call: Call, body: chats.ModeRequest) -> ModeSet:
     """Sets a chat's approval mode, until the gateway restarts."""
     slot = ownership.by_name(call.db, call.caller, body.slot)
 
-    @Long
     def change(tx: Tx, caller: Caller) -> ModeSet:
         chats.set_mode(tx, caller, slot.id, body.mode)
         return ModeSet(True, body.mode)

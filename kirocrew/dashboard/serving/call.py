@@ -18,13 +18,13 @@ from kirocrew.dashboard.serving.table import Ok, Route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.rates import LIMITED
-from kirocrew.store import Long, Refusal, Tx, long_if
+from kirocrew.store import Refusal, Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _MAX_ID_DIGITS = 18
-LONG_BODY_BYTES = 16_000  # Redacting or storing more can hold the event loop.
+LONG_BODY_BYTES = 16_000  # Redacting more can hold the event loop.
 HUGE_BODY_BYTES = 500_000  # And so can decoding more.
 
 
@@ -46,9 +46,9 @@ class Call:
         self, operation: Callable[Concatenate[Tx, Caller, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> Awaitable[T]:
         """Runs an operation as this caller."""
-        long = isinstance(operation, Long) or self.body_bytes > LONG_BODY_BYTES
-        if self.key is None and self.caller.is_person and not long:
-            return self.gateway.run(operation, self.caller, *args, **kwargs)
+        submit, brief = self.gateway.store.submit, self.route.brief and self.body_bytes <= LONG_BODY_BYTES
+        if self.key is None and self.caller.is_person:
+            return submit(lambda tx: operation(tx, self.caller, *args, **kwargs), brief)
         key = self.key if self.key and not self.key.claimed else None
         if key:
             key.claimed = True
@@ -63,7 +63,7 @@ class Call:
                 key.record(tx, result if type(result) in kinds else Ok() if kinds == (Ok,) else None)
             return result
 
-        return self.gateway.run(long_if(long, guarded))
+        return submit(guarded, brief)
 
     def number(self, name: str, missing: Code) -> int:
         """A numeric id in the path. Anything else there names nothing."""

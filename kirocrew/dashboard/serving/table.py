@@ -34,6 +34,8 @@ class Route:
     handler: Handler
     approves: bool
     """It answers an approval or sets a mode."""
+    brief: bool
+    """With a short body, its transition is quick whatever the store holds, so it runs on the event loop."""
     max_body_bytes: int
 
     @functools.cached_property
@@ -60,9 +62,15 @@ ROUTES = web.AppKey("routes", list[Route])
 
 
 def route(
-    method: str, path: str, who: Who, *, approves: bool = False, max_body_bytes: int = MAX_BODY_BYTES
+    method: str,
+    path: str,
+    who: Who,
+    *,
+    approves: bool = False,
+    brief: bool = False,
+    max_body_bytes: int = MAX_BODY_BYTES,
 ) -> Callable[[Handler], Route]:
-    return lambda handler: Route(method, path, who, handler, approves, max_body_bytes)
+    return lambda handler: Route(method, path, who, handler, approves, brief, max_body_bytes)
 
 
 class Ok(Struct):
