@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kirocrew.redaction import CREDENTIAL, LONGEST_URL, SUSPICIOUS_URL, StreamRedactor, redact
+from kirocrew.redaction.rule import REACH, WINDOW
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):
@@ -147,6 +148,15 @@ def test_secrets_go_and_all_else_stays_whole_or_a_character_at_a_time(text, expe
 @pytest.mark.parametrize("before", ["", "KEY=", "_", "密钥", "line\\n", "token%3d", "\x1b[32m"])
 def test_a_token_is_found_whatever_touches_it(before):
     assert redact(before + SECRETS["github"]) == before + CREDENTIAL
+
+
+@pytest.mark.parametrize("offset", [WINDOW - 1, WINDOW, WINDOW + REACH - 10, 3 * WINDOW - 30])
+def test_a_secret_is_found_wherever_it_lies_in_a_long_text(offset):
+    before, after = " " * offset, "\n" + "word " * WINDOW
+    for text, expected in CASES:
+        assert redact(before + text + after) == before + expected + after
+    before, after = "." * offset, "." * 2 * WINDOW  # One long word.
+    assert redact(before + "ghp_" + noise(36) + after) == before + CREDENTIAL + after
 
 
 def test_a_link_keeps_its_harmless_text_when_its_target_goes():

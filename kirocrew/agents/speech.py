@@ -1,5 +1,6 @@
 """Tells the model's words from what else agents send as text: their errors, and streams that they begin again."""
 
+import bisect
 import enum
 import re
 from collections.abc import Iterator
@@ -190,6 +191,6 @@ class _Echo:
         self.held.append(text)
         start, length = self.matched % len(self.draft), len(text)
         expected = self.draft[start : start + length] + self.draft[:length]
-        same = next((at for at, char in enumerate(text) if char != expected[at : at + 1]), length)
+        same = bisect.bisect(range(length), False, key=lambda at: not expected.startswith(text[: at + 1]))
         self.matched += same
         return same == length and self.matched < 2 * len(self.draft)

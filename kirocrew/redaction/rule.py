@@ -1,11 +1,14 @@
 """What a rule of redaction is, and the pieces that rules are written with."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 CREDENTIAL = "[REDACTED: credential]"
+REACH = 1200
+"""No rule needs more text to tell that a secret begins, and no `opening`, `more` or look behind spans more."""
+WINDOW = 2000
 
 # Not inside a word. The letter that ends "\n", "%3D" or a terminal's colour code is no part of one.
 WORD_START = r"(?<![A-Za-z0-9](?<!\\[nrt])(?<!%[0-9A-Fa-f]{2})(?<![0-9\[]m))"
@@ -52,6 +55,20 @@ def long_words(text: str, start: int) -> _Spans:
         yield found, start
 
 
+def _find_all(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """`finditer`, a window at a time: one call of `re` holds the event loop for as long as it takes."""
+    while end - start > WINDOW + REACH:
+        near = pattern.search(text, start, start + WINDOW + REACH)
+        if near is None or near.start() >= start + WINDOW:
+            start += WINDOW
+        elif match := pattern.match(text, near.start(), end):
+            yield match
+            start = match.end()
+        else:
+            start = near.start() + 1
+    yield from pattern.finditer(text, start, end)
+
+
 class Rule(NamedTuple):
     places: Callable[[str, int], _Spans]
     secret: str
@@ -64,7 +81,7 @@ class Rule(NamedTuple):
     def matches(self, text: str, start: int = 0) -> list[re.Match[str]]:
         found: list[re.Match[str]] = []
         for span in self.places(text, start):
-            found += compiled(self.secret).finditer(text, *span)
+            found += _find_all(compiled(self.secret), text, *span)
         return found
 
     def apply(self, text: str, start: int = 0) -> str:

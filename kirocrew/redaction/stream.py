@@ -6,11 +6,9 @@ never changes the result.
 
 from collections.abc import Iterable
 
-from kirocrew.redaction.rule import CREDENTIAL, Rule, compiled
+from kirocrew.redaction.rule import CREDENTIAL, REACH, Rule, compiled
 from kirocrew.redaction.urls import LONGEST_URL
 from kirocrew.redaction.whole import RULES, usable
-
-_REACH = 1200  # No rule's `opening`, `more` or look behind spans more than this.
 
 
 class _KnownStream:
@@ -57,9 +55,9 @@ class _RuleStream:
             if start > cut:
                 cut = self._first_opening(text, start)
         self._behind, self._held = text[max(0, cut - 32) : cut], text[cut:]
-        if len(self._held) > LONGEST_URL + 2 * _REACH:
+        if len(self._held) > LONGEST_URL + 2 * REACH:
             # This is one secret whatever follows, so its middle can give way to letters that every format allows.
-            self._held = self._held[:LONGEST_URL] + "A" * 16 + self._held[-_REACH:]
+            self._held = self._held[:LONGEST_URL] + "A" * 16 + self._held[-REACH:]
         self._judged = len(self._held)
         return "".join((*pieces, text[start:cut]))
 
@@ -69,7 +67,7 @@ class _RuleStream:
         return rest
 
     def _first_opening(self, text: str, start: int) -> int:
-        opening = compiled(rf"(?:{self._rule.opening})\Z").search(text, max(start, len(text) - _REACH))
+        opening = compiled(rf"(?:{self._rule.opening})\Z").search(text, max(start, len(text) - REACH))
         return opening.start() if opening else len(text)
 
 

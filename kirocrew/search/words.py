@@ -9,6 +9,7 @@ import unicodedata
 from typing import NamedTuple
 
 MIN_PREFIX = 3
+_FOLDED_AT_ONCE = 500  # Sorting a run of marks takes quadratic time.
 
 _SINGLE = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
@@ -50,6 +51,8 @@ def expression(wanted: list[Term]) -> str:
 def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
+    if len(text) > _FOLDED_AT_ONCE:
+        return "".join(fold(text[at : at + _FOLDED_AT_ONCE]) for at in range(0, len(text), _FOLDED_AT_ONCE))
     return _ACCENTS.sub("", unicodedata.normalize("NFKD", _STOP.sub("。", text))).casefold()
 
 

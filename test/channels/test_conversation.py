@@ -126,6 +126,13 @@ async def test_the_first_answer_to_an_approval_wins_and_a_strangers_press_is_non
 
 
 @quick_on_slack
+async def test_a_line_of_a_thousand_heading_marks_is_delivered(crew, fake, script):
+    script.then("# " * 1400 + "deep")
+    await fake.say("write")
+    assert "# # deep" in (await fake.post("deep")).text
+
+
+@quick_on_slack
 async def test_an_approval_too_long_for_a_thread_says_so(crew, fake, script):
     script.then({"tool": "write", "ask": True, "input": {"lines": list(range(10_000))}})
     await fake.say("write")

@@ -176,6 +176,7 @@ async def test_a_bad_plan_is_refused_with_its_cause_and_leaves_the_one_under_way
         ({"stages": ["dig", " "]}, (400, "empty_content")),
         ({"stages": ["x" * 10_001]}, (400, "content_too_long")),
         ({"stages": "dig" + "\n" * 10_001}, (400, "content_too_long")),
+        ({"stages": " " * 11_000 + "dig"}, (400, "content_too_long")),
         ({"stages": ["dig"] * 101}, (400, "invalid_field")),
         ({"stages": ["dig"], "stage_minutes": 0}, (400, "invalid_field")),
         ({"stages": ["plant"]}, (409, "plan_under_way")),

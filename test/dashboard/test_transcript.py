@@ -220,6 +220,12 @@ async def test_a_reply_too_long_to_parse_is_shown_whole_as_inert_text(crew, scri
     assert "**start** &lt;b&gt;" + "word " * 130_000 + "end" in page
 
 
+async def test_a_reply_with_a_line_too_long_to_parse_is_plain_text(crew, script):
+    script.then("**bold**\n\n" + "word " * 20_001)
+    await crew.chat("hi")
+    assert "<code>**bold**" in (await crew.request("GET", "/chat/main")).body.decode()
+
+
 async def test_bare_addresses_become_links_in_a_short_reply_and_in_a_long_one(crew, script):
     script.then("mailto:a@example.com 1.https://example.com/x").then("word " * 11_000 + "https://example.com/y")
     await crew.chat("short")

@@ -21,7 +21,11 @@ def escape(text: str) -> str:
 
 def prose(line: str) -> str:
     if heading := re.match(r"#{1,6} +(?=\S)", line):
-        return f"*{prose(line[heading.end() :].replace('**', '').rstrip())}*"
+        return f"*{_line(line[heading.end() :].replace('**', '').rstrip())}*"
+    return _line(line)
+
+
+def _line(line: str) -> str:
     line = re.sub(r"^( *)[-*+] ", r"\1• ", line)
     return "".join(_inline(_MARKDOWN.parseInline(line)[0].children or ()))
 

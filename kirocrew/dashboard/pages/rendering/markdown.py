@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from kirocrew.dashboard.pages.highlighting import MARK
 
 MAX_PARSED = 600_000  # More than a model writes at once. Collecting the tokens of more would hold the event loop.
+MAX_PARSED_LINE = MAX_PARSED_LINES = 100_000  # The parser takes these in single calls.
 MAX_SCANNED = 50_000
 MAX_HIGHLIGHTED = 60_000
 MAX_HIGHLIGHTED_LINE = 2000
@@ -75,7 +76,7 @@ _PARSER.render("Warm *up*")  # It builds its tables on first use, which two thre
 
 
 def render(text: str, code_block: CodeBlock) -> Markup:
-    if len(text) > MAX_PARSED:
+    if _too_large(text):
         return Markup(code_block("", escape(text)))
     env = {"code_block": code_block}
     return Markup(_draw_and_free(_PARSER.parse(text, env), env))
@@ -88,7 +89,7 @@ def gist(text: str) -> str:
 
 
 def render_growing(text: str, code_block: CodeBlock) -> Blocks:
-    if len(text) > MAX_PARSED:
+    if _too_large(text):
         return Blocks("", str(render(text, code_block)), 0)
     env = {"code_block": code_block}
     tokens = _PARSER.parse(text, env)
@@ -102,6 +103,13 @@ def render_growing(text: str, code_block: CodeBlock) -> Blocks:
     index, line = starts[-1] if starts else (0, 0)
     still_open, tokens[index:] = tokens[index:], []
     return Blocks(_draw_and_free(tokens, env), _draw_and_free(still_open, env), line_starts[line])
+
+
+def _too_large(text: str) -> bool:
+    if len(text) > MAX_PARSED:
+        return True
+    lines = text.splitlines()
+    return len(lines) > MAX_PARSED_LINES or max(map(len, lines), default=0) > MAX_PARSED_LINE
 
 
 def _draw_and_free(tokens: list[Token], env: EnvType) -> str:
