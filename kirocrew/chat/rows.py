@@ -14,6 +14,7 @@ from kirocrew.text import json_weight
 
 PREVIEW = 200
 MAX_PAGE_CHARACTERS = 2_000_000  # More would hold the event loop.
+_PER_VALUE = 10  # Decoding one costs as much as this many characters.
 NEWEST = RowId(2**63 - 1)
 
 _SELECT = f"SELECT {', '.join(Row.__struct_fields__)} FROM transcript"
@@ -46,7 +47,7 @@ def _page(db: Db, where: str, *values: object) -> list[Row]:
     with contextlib.closing(db.run(f"{_SELECT} WHERE {where}", *values)) as cursor:
         for *head, meta, content in cursor:
             found.append(_row(*head, meta, content))
-            characters += json_weight(meta) + len(content)
+            characters += json_weight(meta) + _PER_VALUE * meta.count(",") + len(content)
             if characters >= MAX_PAGE_CHARACTERS:
                 break
     return found

@@ -17,7 +17,8 @@ MAX_NOTE = 40_000
 MAX_MESSAGE = 200_000
 MAX_SOURCE = 64
 
-_decode = msgspec.json.Decoder(float_hook=float).decode  # With the hook, 1e999 is infinity and gets its own code.
+# With a hook, 1e999 is infinity and gets its own code. One written in Python lets other threads run between numbers.
+_decode = msgspec.json.Decoder(float_hook=lambda text: float(text)).decode
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 

@@ -15,6 +15,7 @@ from kirocrew.dashboard.serving.table import OWNER, route
 from kirocrew.errors import ApiError, Code
 from kirocrew.gateway import Gateway
 from kirocrew.ids import SlotId
+from kirocrew.store import to_json
 
 Mid = Annotated[int, Meta(ge=0, le=rows.NEWEST)]
 
@@ -90,7 +91,8 @@ async def attachment(call: Call) -> web.Response:
 @route("GET", "/fragments/erased-chats", OWNER)
 async def erased_chats(call: Call, query: Drafted) -> web.Response:
     """Which of these chats no longer exist, so that the browser can forget its drafts for them."""
-    erased = [each for each in query.ids.split(",") if slots.find(call.db, SlotId(int(each))) is None]
+    sql = "SELECT value FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM slots WHERE id = value AND NOT erased)"
+    erased = call.db.column(sql, to_json(query.ids.split(",")))
     return web.Response(text=",".join(erased))
 
 

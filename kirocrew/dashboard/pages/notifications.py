@@ -19,11 +19,12 @@ class Which(Struct):
 @route("GET", "/notifications", OWNER)
 async def notifications_page(call: Call) -> web.Response:
     """The newest notifications."""
-    return await render(call, "notifications/page.html", feed=notifications.listed(call.db, None), **_KNOWN)
+    feed_n, feed = call.gateway.feed.n, await call.gateway.store.read(notifications.listed, None)
+    return await render(call, "notifications/page.html", feed=feed, feed_n=feed_n, **_KNOWN)
 
 
 @route("GET", "/fragments/notification", OWNER)
 async def one_notification(call: Call, query: Which) -> web.Response:
     """One of them in the browser's language, for the browser to announce."""
-    feed = [each for each in notifications.listed(call.db, None) if each.ts == query.ts]
+    feed = [each for each in await call.gateway.store.read(notifications.listed, None) if each.ts == query.ts]
     return await fragment(call, "notifications/list.html", feed=feed, **_KNOWN)

@@ -20,7 +20,7 @@ def attach(gateway: Gateway) -> None:
 @route("GET", "/api/mates", OWNER)
 async def list_mates(call: Call) -> MateList:
     """Every mate, by name."""
-    return MateList([mates.profile(call.db, mate) for mate in mates.listed(call.db)])
+    return await call.gateway.store.read(lambda db: MateList([mates.profile(db, mate) for mate in mates.listed(db)]))
 
 
 @route("POST", "/api/mates", OWNER)

@@ -35,7 +35,10 @@ class Announcement(validators.Request):
 @route("GET", "/api/notifications", APPS)
 async def list_notifications(call: Call) -> Notifications:
     """The newest 200. An app sees only its own."""
-    return Notifications(notifications.listed(call.db, call.caller.app), notifications.unread(call.db, call.caller.app))
+    app = call.caller.app
+    return await call.gateway.store.read(
+        lambda db: Notifications(notifications.listed(db, app), notifications.unread(db, app))
+    )
 
 
 @route("POST", "/api/notifications/ack", APPS)

@@ -66,7 +66,7 @@ def environment(locale: str) -> jinja2.Environment:
         as_text=tool_text.as_text,
         as_command=tool_text.as_command,
         revealed=tool_text.revealed,
-        diff_lines=tool_text.diff_lines,
+        diff_runs=tool_text.diff_runs,
     )
     env.globals.update(
         locale=locale,

@@ -30,8 +30,8 @@ def revealed(text: str) -> str:
     return text.translate({ord(char): f"⟨U+{ord(char):04X}⟩" for char in hiding})
 
 
-def diff_lines(old: str, new: str) -> Iterator[str]:
-    """A unified diff without file names or line numbers, since an agent may give only a part of the file."""
+def diff_runs(old: str, new: str) -> Iterator[str]:
+    """A unified diff, in runs of lines with one sign. It has no line numbers, since it may be of a part of a file."""
     before, after = [text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else [] for text in (old, new)]
     lines = itertools.islice(difflib.unified_diff(before, after, lineterm=""), 3, None)
-    return ("⋯" if line.startswith("@@") else line for line in lines)
+    return ("⋯" if sign == "@" else "\n".join(run) for sign, run in itertools.groupby(lines, lambda line: line[0]))
