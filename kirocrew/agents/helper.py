@@ -25,23 +25,21 @@ class Helper:
         self._process: AgentProcess | None = None
         self._idle: Timer | None = None
         self._ending: set[asyncio.Task[str]] = set()
-        self._in_use = asyncio.Lock()
 
     async def ask(self, line: AsyncIterable[bytes]) -> list[bytes]:
-        """Raises `ChildProcessError` if the program fails."""
-        async with self._in_use:
-            if self._idle:
-                self._idle.cancel()
-            try:
-                process = self._process = self._process or await self._start()
-                async for piece in line:
-                    process.write(piece)
-                answer = await _answer(process)
-            except BaseException:
-                self._end()  # The rest of this answer must not be taken for the next.
-                raise
-            self._idle = self._clock.call_later(self._idle_seconds, self._end)
-            return answer
+        """One at a time. Raises `ChildProcessError` if the program fails."""
+        if self._idle:
+            self._idle.cancel()
+        try:
+            process = self._process = self._process or await self._start()
+            async for piece in line:
+                process.write(piece)
+            answer = await _answer(process)
+        except BaseException:
+            self._end()  # The rest of this answer must not be taken for the next.
+            raise
+        self._idle = self._clock.call_later(self._idle_seconds, self._end)
+        return answer
 
     async def close(self) -> None:
         self._end()

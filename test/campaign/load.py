@@ -60,7 +60,7 @@ class Client:
     async def write(self, mark, path, body, again=False):
         """Half of the writes have a key. If a kill takes the answer to one, it is sent again after the restart."""
         if not again and self.dice.random() < 0.2:
-            body = {**body, "ignored": " " * LONG_BODY_BYTES}  # So that its transition runs in the commit thread.
+            body = {**body, "ignored": " " * LONG_BODY_BYTES}  # Then a note too runs in the commit thread.
         repeatable = again or self.dice.random() < 0.5
         self.unanswered = (mark, path, body, True) if repeatable else None
         answer = await self.ask("POST", path, body, headers={"Idempotency-Key": mark} if repeatable else None)

@@ -174,3 +174,12 @@ async def test_a_private_chat_stores_no_draft_and_asks_before_one_is_lost(crew, 
     await box(page).press("Enter")
     await expect(box(page)).to_be_empty()
     assert (await crew.row(role="user"))["content"] == "A secret"
+
+
+async def test_a_browser_learns_which_of_its_drafts_are_for_chats_that_are_gone(crew):
+    kept, closed, erased = [(await crew.create(name))["id"] for name in ("kept", "closed", "erased")]
+    for name in "closed", "erased":
+        await crew.ok("DELETE", f"/api/chat/slots/{name}")
+    await crew.ok("DELETE", f"/api/chat/closed/{erased}")
+    answer = await crew.request("GET", f"/fragments/erased-chats?ids={kept},{closed},{erased},999")
+    assert answer.body.decode() == f"{erased},999"

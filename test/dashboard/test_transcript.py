@@ -221,7 +221,7 @@ async def test_a_reply_too_long_to_parse_is_shown_whole_as_inert_text(crew, scri
 
 
 async def test_a_reply_with_a_line_too_long_to_parse_is_plain_text(crew, script):
-    script.then("**bold**\n\n" + "word " * 20_001)
+    script.then("**bold**\n\n" + "word\N{LINE SEPARATOR}" * 20_001)
     await crew.chat("hi")
     assert "<code>**bold**" in (await crew.request("GET", "/chat/main")).body.decode()
 

@@ -50,7 +50,7 @@ def _safe_input(value: object, keys: list[str]) -> object:
 
 def _redacted(value: object, keys: list[str], depth: int = 0) -> object:
     if isinstance(value, dict | list) and depth == MAX_INPUT_DEPTH:
-        value = msgspec.json.encode(value).decode()
+        return msgspec.json.encode(_redacted(value, keys, depth + 1)).decode()
     if isinstance(value, dict):
         return {redact(name, keys): _redacted(item, keys, depth + 1) for name, item in value.items()}
     if isinstance(value, list):

@@ -1,6 +1,7 @@
 """Colours the code in a piece of HTML, in a process of its own: one pattern of a lexer's can run for minutes."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator
 
 import msgspec
@@ -21,7 +22,7 @@ def attach(gateway: Gateway) -> None:
 
 class Highlighter:
     def __init__(self, gateway: Gateway) -> None:
-        self._clock = gateway.clock
+        self._clock, self._in_use = gateway.clock, asyncio.Lock()
         self._helper = Helper("kirocrew.dashboard.pages.rendering.highlight", gateway.clock, IDLE_SECONDS)
 
     async def stand_by(self) -> None:
@@ -39,8 +40,11 @@ class Highlighter:
             yield msgspec.json.encode(parts[1::2]) + b"\n"
 
         try:
-            async with self._clock.timeout(PATIENCE_SECONDS):
-                [answer] = await self._helper.ask(question())
+            async with contextlib.AsyncExitStack() as in_use:
+                async with self._clock.timeout(PATIENCE_SECONDS):
+                    await in_use.enter_async_context(self._in_use)
+                async with self._clock.timeout(PATIENCE_SECONDS):  # Afresh, since running out here ends the process.
+                    [answer] = await self._helper.ask(question())
             parts[1::2] = msgspec.json.decode(answer)
         except (ChildProcessError, TimeoutError) as error:
             log().warning("highlighting_failed", error=repr(error))

@@ -108,8 +108,8 @@ def render_growing(text: str, code_block: CodeBlock) -> Blocks:
 def _too_large(text: str) -> bool:
     if len(text) > MAX_PARSED:
         return True
-    lines = text.splitlines()
-    return len(lines) > MAX_PARSED_LINES or max(map(len, lines), default=0) > MAX_PARSED_LINE
+    lines = text.replace("\r", "\n").split("\n")
+    return len(lines) > MAX_PARSED_LINES or max(map(len, lines)) > MAX_PARSED_LINE
 
 
 def _draw_and_free(tokens: list[Token], env: EnvType) -> str:
