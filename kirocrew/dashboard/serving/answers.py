@@ -21,6 +21,7 @@ def json_response(value: object, status: int = 200) -> web.Response:
 
 async def in_pieces(request: web.Request, value: object, streaming: AbstractContextManager[None]) -> web.StreamResponse:
     """For an answer that may hold a list of many megabytes. A short one is sent whole, with its length."""
+    await asyncio.sleep(0)  # Reading it may have been enough for one pass of the event loop.
     pieces = _pieces(value)
     first = next(pieces)
     if len(first) < PIECE_BYTES:
@@ -29,8 +30,8 @@ async def in_pieces(request: web.Request, value: object, streaming: AbstractCont
     with streaming, contextlib.suppress(ConnectionError):
         await response.prepare(request)
         for piece in itertools.chain([first], pieces):
-            await response.write(piece)
             await asyncio.sleep(0)
+            await response.write(piece)
     return response
 
 
