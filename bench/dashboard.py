@@ -69,7 +69,10 @@ async def fill(home, chats, rows):
 
 
 def gateway_seconds(crew):
-    return sum(psutil.Process(crew.process.pid).cpu_times()[:2])
+    """With its highlighter's."""
+    gateway = psutil.Process(crew.process.pid)
+    helpers = [each for each in gateway.children(recursive=True) if each.cmdline()[-1].endswith(".highlight")]
+    return sum(sum(each.cpu_times()[:2]) for each in (gateway, *helpers))
 
 
 async def opening(chromium):
