@@ -88,7 +88,7 @@ class _Job:
 
 
 class Store:
-    """`db` reads committed state on the event loop, `read` does so in a thread, and `run` is the only way to write."""
+    """`db` reads committed state on the event loop, `read` does so in a thread, and only a transition writes."""
 
     def __init__(self, home: Home, config: Config, clock: Clock, events: Events) -> None:
         self.home, self.config, self.clock, self.events = home, config, clock, events
