@@ -26,6 +26,7 @@ MAX_LINE_VALUES = 150_000  # More than a tool call's row can have.
 MAX_ROW_CHARACTERS = 4_000_000
 MAX_PROBLEMS_NAMED = 100
 MAX_WAITING_NOTES = 2000
+MAX_FILES = 100
 MAX_QUEUED_CHARACTERS = 2 * MAX_BYTES  # A queue's last message, or an edit, may take it past its own limit.
 LATEST = 10**10  # The year 2286. A time outside 1970 to then is in another unit, or stands for "never".
 
@@ -155,6 +156,8 @@ class Transcript:
                     match _type(fields):
                         case "metadata" | "archive":
                             pass
+                        case "attachment" if len(attached) >= MAX_FILES:
+                            self._report(path, number, f"A message takes {MAX_FILES} files.")
                         case "attachment":
                             attached.append(_Attached(number, fields.get("of"), msgspec.convert(fields, File)))
                         case "note" if len(self.notes) >= MAX_WAITING_NOTES:

@@ -321,6 +321,14 @@ async def test_an_import_names_the_lines_that_are_past_a_limit_and_keeps_the_res
     assert [item["content"] for item in (await crew.read())["queue"]] == ["x"]
 
 
+async def test_a_message_keeps_its_first_hundred_files_and_the_others_are_named(crew, tmp_path):
+    image = {"_type": "attachment", "name": "a.png", "data": base64.b64encode(PNG).decode()}
+    imported = await import_(crew, tmp_path, lines(*[image] * 102, row("hi", 1)).encode())
+    [meta] = [each["meta"] for each in await crew.rows()]
+    kept = meta["attachments"] + meta.get("imported", {}).get("attachments", [])
+    assert ([each["line"] for each in imported["problems"]], len(kept)) == ([101, 102], 100)
+
+
 async def test_a_file_in_the_zip_is_dated_when_its_chat_was_last_active(crew, tmp_path):
     for name, when in ("recent", "2025-03-01T10:00:02"), ("ancient", "1975-01-01T00:00:00"):
         (file := tmp_path / f"{name}.jsonl").write_text(lines(row("hi", 0, ts=when)))

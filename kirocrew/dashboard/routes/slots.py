@@ -25,7 +25,7 @@ LISTED_ON_THE_LOOP = 1500  # A longer list is read in a thread.
 
 
 class Page(Struct):
-    """`before` is the `next_before` of the page after this one. Large rows end a page at 2 million characters or less."""
+    """`before` is the `next_before` of the page after this one. A page of large rows ends by 2 million characters."""
 
     limit: Annotated[int, Meta(ge=1)] = MAX_PAGE
     before: Annotated[int, Meta(ge=0, le=rows.NEWEST)] = rows.NEWEST
