@@ -97,3 +97,18 @@ async def test_a_job_made_at_the_command_line_runs_once_the_gateway_does(real_cr
     await crew.cli("cron", "pause", "1")
     assert "Every second  paused" in (await crew.cli("cron", "list"))[1]
     assert await crew.cli("cron", "run", "2") == (1, "", "Error: There is no such job. [cron_not_found]\n")
+
+
+async def test_a_ninth_command_waits_for_a_seat_and_one_stopped_while_it_waits_never_runs(crew, tmp_path):
+    work = tmp_path / "work"
+    work.mkdir()
+    holders = [await add(crew, command=f"touch held{n}; tail -f /dev/null", folder=str(work)) for n in range(8)]
+    stopped, last = [await add(crew, command=f"touch {name}", folder=str(work)) for name in ("stopped", "last")]
+    for job in *holders, stopped, last:
+        await job.start()
+    await until(lambda: len(list(work.glob("held*"))) == 8)
+    await crew.ok("POST", f"{stopped.path}/stop")
+    assert not (work / "last").exists()
+    await crew.ok("POST", f"{holders[0].path}/stop")
+    assert [run["status"] for job in (stopped, last) for run in await job.ended()] == ["stopped", "ok"]
+    assert [(work / name).exists() for name in ("stopped", "last")] == [False, True]
