@@ -88,9 +88,8 @@ async def answer(request: Message, handler: Handler) -> bytes:
 def read_line(line: bytes) -> Message | None:
     """With U+FFFD for half a surrogate pair or an invalid byte, either of which would cost the whole message."""
     if b"\\ud" in line or b"\\uD" in line:
-        line = _HALF_A_PAIR.sub(
-            rb"\\ufffd", line.replace(rb"\\", rb"\u005c")
-        )  # So that each backslash begins an escape.
+        line = line.replace(rb"\\", rb"\u005c")  # So that each backslash begins an escape.
+        line = _HALF_A_PAIR.sub(rb"\\ufffd", line)
     try:
         return decode_message(line if line.isascii() else line.decode(errors="replace").encode())
     except (ValueError, RecursionError):

@@ -68,13 +68,12 @@ def _updates(update: acp.Update) -> Iterator[object]:
 def _call(call: acp.ToolFields) -> acp.ToolFields:
     """What is cut stays too long for `trust_reads` to approve."""
     given = call.raw_input if isinstance(call.raw_input, str) else msgspec.json.encode(call.raw_input).decode()
+    fits = len(given) <= LONG_TEXT and json_weight(given) <= 2 * LONG_TEXT
     output = acp.ToolContent("content", acp.Content("text", clip(call.output, LONG_TEXT)))
     return replace(
         call,
         title=call.title and clip(call.title, SHORT_TEXT),
-        raw_input=call.raw_input
-        if len(given) <= LONG_TEXT and json_weight(given) <= 2 * LONG_TEXT
-        else clip(given, LONG_TEXT),
+        raw_input=call.raw_input if fits else clip(given, LONG_TEXT),
         locations=call.locations and [acp.Location(each.path[:SHORT_TEXT]) for each in call.locations[:MAX_ITEMS]],
         content=call.content and [*_diffs(call.content), output],
     )

@@ -31,12 +31,12 @@ class Output:
 
     async def _read(self) -> bytes:
         """The next line, or nothing if it has been abridged."""
-        start = b""
+        whole = b""
         with contextlib.suppress(asyncio.LimitOverrunError):
-            if json_weight(start := await self._process.stdout.readuntil()) <= LINE_BYTES:
-                return start
+            if json_weight(whole := await self._process.stdout.readuntil()) <= LINE_BYTES:
+                return whole
         try:
-            self._abridged += await self.abridger.ask(self._long_line(start))
+            self._abridged += await self.abridger.ask(self._long_line(whole))
         except ChildProcessError as error:
             raise jsonrpc.Disconnected(f"A long line of its output could not be read. {error}") from error
         return b""

@@ -66,11 +66,14 @@ class AgentProcess:
     @contextlib.contextmanager
     def unread(self) -> Iterator[None]:
         """Leaves its output in the socket, where it costs the event loop nothing."""
-        with contextlib.ExitStack() as paused:
-            if self._stdout_socket.is_reading():
-                self._stdout_socket.pause_reading()
-                paused.callback(self._stdout_socket.resume_reading)
+        was_reading = self._stdout_socket.is_reading()
+        if was_reading:
+            self._stdout_socket.pause_reading()
+        try:
             yield
+        finally:
+            if was_reading:
+                self._stdout_socket.resume_reading()
 
     async def wait(self) -> int:
         """Its exit status, once it has ended by itself and its tree is gone."""

@@ -102,7 +102,7 @@ class Metadata(Struct):
 
 
 class Entry(Struct):
-    """A row as a file gives it. `size` is in bytes, with its files."""
+    """A row as a file gives it. `size` is its line's `json_weight` and its files' bytes."""
 
     role: str
     kind: str

@@ -27,6 +27,14 @@ async def blocks(crew):
     return [(html.unescape(re.sub("<[^>]*>", "", block)), "<span" in block) for block in found]
 
 
+async def highlighter_at_work(crew, script):
+    """Its keeper and its process, once it has coloured a reply."""
+    script.then(f"```python\n{PYTHON}```")
+    await crew.chat("hi")
+    await blocks(crew)
+    return await running_module(os.getpid(), PROGRAM)
+
+
 async def test_code_in_a_known_language_is_coloured_and_its_text_is_unchanged(crew, script):
     script.then("".join(f"```{language}\n{PYTHON}```\n\n" for language in ("python", "nonesuch", "", "<!--code-->")))
     await crew.chat("hi")
@@ -41,10 +49,7 @@ async def test_code_on_which_a_lexer_would_run_for_hours_stays_plain(crew, scrip
 
 
 async def test_a_page_does_not_wait_for_a_process_that_hangs(crew, script):
-    script.then(f"```python\n{PYTHON}```")
-    await crew.chat("hi")
-    await blocks(crew)
-    hung = await running_module(os.getpid(), PROGRAM)
+    hung = await highlighter_at_work(crew, script)
     hung[-1].suspend()
     page = asyncio.create_task(blocks(crew))
     await crew.run_out(highlighting.PATIENCE_SECONDS)
@@ -53,10 +58,7 @@ async def test_a_page_does_not_wait_for_a_process_that_hangs(crew, script):
 
 
 async def test_the_process_is_replaced_if_it_dies_and_ends_when_idle(crew, script):
-    script.then(f"```python\n{PYTHON}```")
-    await crew.chat("hi")
-    await blocks(crew)
-    first = await running_module(os.getpid(), PROGRAM)
+    first = await highlighter_at_work(crew, script)
     first[-1].kill()
     assert await blocks(crew) == [(PYTHON, False)]
     assert await blocks(crew) == [(PYTHON, True)]

@@ -77,7 +77,7 @@ _PARSER.render("Warm *up*")  # It builds its tables on first use, which two thre
 
 def render(text: str, code_block: CodeBlock) -> Markup:
     if _too_large(text):
-        return Markup(code_block("", escape(text)))
+        return _unparsed(text, code_block)
     env = {"code_block": code_block}
     return Markup(_draw_and_free(_PARSER.parse(text, env), env))
 
@@ -90,7 +90,7 @@ def gist(text: str) -> str:
 
 def render_growing(text: str, code_block: CodeBlock) -> Blocks:
     if _too_large(text):
-        return Blocks("", str(render(text, code_block)), 0)
+        return Blocks("", str(_unparsed(text, code_block)), 0)
     env = {"code_block": code_block}
     tokens = _PARSER.parse(text, env)
     line_starts = [0, *(end.end() for end in _LINE_END.finditer(text))]
@@ -110,6 +110,10 @@ def _too_large(text: str) -> bool:
         return True
     lines = text.replace("\r", "\n").split("\n")
     return len(lines) > MAX_PARSED_LINES or max(map(len, lines)) > MAX_PARSED_LINE
+
+
+def _unparsed(text: str, code_block: CodeBlock) -> Markup:
+    return Markup(code_block("", escape(text)))
 
 
 def _draw_and_free(tokens: list[Token], env: EnvType) -> str:
